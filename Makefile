@@ -1,0 +1,48 @@
+# Every target installs what it needs first. Tools that are not yours go to ~/.cache/sluice.
+
+SHELL := bash
+TOOLS := . scripts/toolchain.sh &&
+
+EXAMPLE ?= desk
+PORT ?= 8787
+STATE ?= .state/serve
+VARS ?= $(wildcard .dev.vars)
+TESTS ?= tests/**/*.test.ts
+
+.PHONY: dev build serve test lint unit e2e format
+
+# The gateway in front of an example back end, with its policy loaded and a key minted.
+dev:
+	@scripts/build-worker quick
+	@$(TOOLS) exec node scripts/dev.ts --example "$(EXAMPLE)" --port "$(PORT)"
+
+# The Worker in build/ and the command in target/release/sluice.
+build:
+	scripts/build-worker
+	$(TOOLS) cargo build --locked --release --package sluice-cli
+
+# The release build alone on 127.0.0.1. VARS is a dotenv file; STATE outlives the process.
+serve:
+	@scripts/build-worker
+	@$(TOOLS) exec node scripts/serve.ts --port "$(PORT)" --state "$(STATE)" --vars "$(VARS)"
+
+test: lint unit e2e
+
+lint:
+	$(TOOLS) cargo fmt --all --check
+	$(TOOLS) cargo clippy --locked --workspace --exclude sluice-worker --all-targets -- --deny warnings
+	$(TOOLS) cargo clippy --locked --target wasm32-unknown-unknown -- --deny warnings
+	$(TOOLS) biome ci --error-on-warnings
+	$(TOOLS) tsc --project . && tsc --project examples
+
+unit:
+	$(TOOLS) cargo test --locked --workspace --exclude sluice-worker
+
+# Through /mcp on workerd, the conformance suite included. These tests mostly wait, so several files run at once.
+e2e:
+	scripts/setup-tests
+	scripts/build-worker quick
+	$(TOOLS) node --test --test-concurrency=3 --test-timeout=180000 --test-reporter=spec "$(TESTS)"
+
+format:
+	$(TOOLS) cargo fmt --all && biome check --write
