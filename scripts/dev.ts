@@ -12,7 +12,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs, parseEnv } from "node:util";
 import { parse as parseToml } from "smol-toml";
 import { type Example, randomSecrets, readExample, sharedSecrets } from "./example.ts";
-import { BUILD, ROOT, scheduleCron, type Vars } from "./runtime.ts";
+import { BUILD, parsePort, ROOT, scheduleCron, type Vars } from "./runtime.ts";
 
 const WRANGLER = join(ROOT, "node_modules/.bin/wrangler");
 
@@ -43,7 +43,7 @@ try {
 
 /** Fails if the port is taken, so that the admin token is never sent to whatever holds it. */
 async function claimPort(): Promise<void> {
-  const probe = createServer().listen(Number(options.port), "127.0.0.1");
+  const probe = createServer().listen(parsePort(options.port), "127.0.0.1");
   await once(probe, "listening").catch((error) => {
     throw new Error(`${error.message}. Choose another port: make dev PORT=8788`);
   });

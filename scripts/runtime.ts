@@ -85,6 +85,12 @@ export function configuredWorker(path: string): V4WorkerOptionsShape {
   return { ...worker, bindings: config.vars };
 }
 
+/** A port as it was given on the command line. */
+export function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new Error(`PORT must be a number up to 65535, not "${text}"`);
+  return Number(text);
+}
+
 /** Runs the scheduled handler of the Worker behind a Miniflare or `wrangler dev` entry URL, and waits for it. */
 export async function fireCron(entry: URL | string, at: Date): Promise<void> {
   const response = await fetch(new URL(`/cdn-cgi/local/scheduled?time=${at.getTime()}`, entry));

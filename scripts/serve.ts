@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { parseArgs, parseEnv } from "node:util";
-import { launch, scheduleCron, type Vars } from "./runtime.ts";
+import { launch, parsePort, scheduleCron, type Vars } from "./runtime.ts";
 
 const { values } = parseArgs({
   options: {
@@ -14,7 +14,7 @@ const { values } = parseArgs({
 
 try {
   const { url, miniflare } = await launch({
-    port: Number(values.port),
+    port: parsePort(values.port),
     state: values.state,
     vars: values.vars ? (parseEnv(new TextDecoder().decode(readFileSync(values.vars))) as Vars) : {},
     log: (line) => process.stdout.write(`${line}\n`),
