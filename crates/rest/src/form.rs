@@ -97,6 +97,9 @@ impl<'a> Form<'a> {
         if self.pairs.len() >= MAX_PAIRS {
             return Err("has too many items for a query or form");
         }
+        if !is_well_formed(name) {
+            return Err("has a name that servers would read in different ways");
+        }
         let folded = fold(name);
         if overrides_method(name) || self.is_taken(&folded, argument) {
             return Err("would set a parameter that is not its own");
@@ -122,6 +125,16 @@ impl<'a> Form<'a> {
 /// Several frameworks let this parameter turn a POST into a DELETE.
 pub fn overrides_method(name: &str) -> bool {
     fold(name) == "_method"
+}
+
+/// A stem and then `[keys]`. Servers mend anything else: Rack reads `[a]` as `a`, PHP `a[b` as `a_b`.
+fn is_well_formed(name: &str) -> bool {
+    let mut parts = name.split('[');
+    let stem = parts.next().unwrap_or_default();
+    !stem.is_empty()
+        && !stem.contains(']')
+        && !name.contains(char::is_control)
+        && parts.all(|part| part.strip_suffix(']').is_some_and(|key| !key.contains(']')))
 }
 
 /// One spelling for names that some server reads as the same: ASP.NET ignores case, and PHP reads

@@ -21,20 +21,24 @@ pub fn convert<'k>(schema: &Value, keyword: &'k str, value: &Value) -> Option<(&
         "maximum" if flag(schema, "exclusiveMaximum") => {
             return convert(schema, "exclusiveMaximum", value);
         }
-        "required" => {
-            let names = distinct(items(schema, keyword).filter(|name| name.is_string()));
-            return Some((keyword, names.into()));
-        }
+        "required" => return Some((keyword, names(schema, keyword).into())),
         "enum" => {
             let choices = distinct(items(schema, keyword));
             return (!choices.is_empty()).then(|| (keyword, choices.into()));
         }
-        "type" => {
-            is_type(value)
-                || value
-                    .as_array()
-                    .is_some_and(|it| !it.is_empty() && it.iter().all(is_type))
+        "type" if value.is_array() => {
+            let names = distinct(items(schema, keyword));
+            return (!names.is_empty() && names.iter().all(is_type))
+                .then(|| (keyword, names.into()));
         }
+        "dependentRequired" => {
+            let lists = value
+                .as_object()?
+                .keys()
+                .map(|key| (key, names(value, key)));
+            return Some((keyword, lists.collect()));
+        }
+        "type" => is_type(value),
         "const" | "default" => true,
         "title" | "description" | "format" | "contentEncoding" | "contentMediaType" => {
             value.is_string()
@@ -42,7 +46,6 @@ pub fn convert<'k>(schema: &Value, keyword: &'k str, value: &Value) -> Option<(&
         "pattern" => value.as_str().is_some_and(compiles),
         "deprecated" | "uniqueItems" => value.is_boolean(),
         "examples" => value.is_array(),
-        "dependentRequired" => value.is_object(),
         "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.as_f64().is_some(),
         "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
         "minLength" | "maxLength" | "minItems" | "maxItems" | "minContains" | "maxContains"
@@ -91,7 +94,7 @@ pub fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
 }
 
 /// Asks the validator itself, whose dialect is neither ECMAScript's nor quite the `regex` crate's.
-fn compiles(pattern: &str) -> bool {
+pub fn compiles(pattern: &str) -> bool {
     let mut compiler = boon::Compiler::new();
     compiler
         .add_resource("urn:pattern", json!({ "pattern": pattern }))
@@ -103,6 +106,10 @@ fn compiles(pattern: &str) -> bool {
 
 fn is_type(name: &Value) -> bool {
     name.as_str().is_some_and(|name| TYPES.contains(&name))
+}
+
+fn names(holder: &Value, key: &str) -> Vec<Value> {
+    distinct(items(holder, key).filter(|name| name.is_string()))
 }
 
 fn distinct<'v>(values: impl Iterator<Item = &'v Value>) -> Vec<Value> {

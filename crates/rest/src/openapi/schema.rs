@@ -99,6 +99,11 @@ impl<'d, 'a> Schemas<'d, 'a> {
     ) -> Result<Option<(&'k str, Value)>, String> {
         Ok(Some(match (key, value) {
             ("$ref", Value::String(reference)) => (key, self.refer(reference).into()),
+            ("patternProperties", Value::Object(members))
+                if !members.keys().all(|it| keyword::compiles(it)) =>
+            {
+                return Err("its schema has `patternProperties` that cannot be checked".into());
+            }
             ("$dynamicRef", _) => return Err("its schema uses `$dynamicRef`".into()),
             ("properties" | "patternProperties" | "dependentSchemas", Value::Object(members)) => {
                 let member = |(name, schema)| Ok((name, self.convert(schema, depth)?));
