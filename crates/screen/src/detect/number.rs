@@ -1,0 +1,441 @@
+//! Decides what a run of digits is, from its shape, its check digits and the words around it. The
+//! more common a shape is among harmless numbers, the more its label has to say.
+
+use super::checksum::{
+    is_card, is_cnpj, is_cpf, is_resident_id, is_ssn, passes_luhn, starts_with_date,
+};
+use super::label::{self, Label, Labels};
+use super::lexicon::Sense;
+use super::phone::{self, Fit};
+use super::run::{Number, Run};
+use super::{Hit, iban};
+use crate::class::Class;
+use crate::hidden::{FEWEST_DIGITS, Known};
+use crate::text::{Bytes, Text, is_cjk, starts_word};
+
+/// Looks at the digit at `at`, and moves `next` past what it has ruled out. Unless it `detects`,
+/// it finds only numbers that are already hidden.
+pub(crate) fn find(
+    text: &str,
+    at: usize,
+    next: &mut usize,
+    labels: &mut Labels,
+    known: &mut Known,
+    detects: bool,
+) -> Option<Hit> {
+    let digits_end = text.skip(at, |b| b.is_ascii_digit());
+    *next = digits_end.max(at + 1);
+    let follows_letter = !starts_word(text, at);
+    if follows_letter && (digits_end - at < FEWEST_DIGITS || !label::is_joined(text, at)) {
+        return in_word(text, at, next, labels, known, detects);
+    }
+    if let Some(end) = too_short(text, at, digits_end) {
+        *next = end;
+        return None;
+    }
+    let run = Run::read(text, at);
+    *next = run.first_end.max(*next);
+    let mut setting = Setting {
+        text,
+        run: &run,
+        labels,
+        label: None,
+    };
+    if detects && let Some((number, class)) = setting.choose() {
+        if setting.label.is_some() {
+            setting.labels.note(number.end, class, number.digits.len());
+        }
+        known.learn_number(number.digits, class);
+        let by_spelling = number.digits.len() < FEWEST_DIGITS;
+        return Some(Hit {
+            range: run.start..number.end,
+            class,
+            by_spelling,
+        });
+    }
+    let echo = |number: Number| {
+        Some(Hit::new(
+            run.start..number.end,
+            known.number(number.digits)?,
+        ))
+    };
+    run.numbers().find_map(echo).or_else(|| {
+        let is_longer = run.first_end > digits_end;
+        if detects && let Some(hit) = lettered_cnpj(text, at) {
+            Some(hit)
+        } else if text.byte(run.first_end).is_ascii_alphabetic() && !is_longer {
+            in_word(text, at, next, labels, known, detects)
+        } else {
+            (is_longer || run.numbers().next().is_none())
+                .then(|| known_part(text, at, *next, known))?
+        }
+    })
+}
+
+/// Most numbers are counts, dates and times. This gives the end of one that plainly is.
+#[inline]
+fn too_short(text: &str, at: usize, end: usize) -> Option<usize> {
+    let is_digit = |at: usize| text.byte(at).is_ascii_digit();
+    let goes_on = match text.byte(end) {
+        b' ' => {
+            is_digit(end + 1) || matches!(text.byte(end + 1), b'(' | b')' | b'-' | b'/' | 0x80..)
+        }
+        b'-' if end == at + 4 && text.byte(at + 7) == b'-' && text.has_at(at, "20") => {
+            let is_date = is_digit(at + 8)
+                && is_digit(at + 9)
+                && !is_digit(at + 10)
+                && text.byte(at + 10) != b'-';
+            return is_date.then(|| {
+                at + 10
+                    + if text.byte(at + 10) == b'T' && is_digit(at + 11) && is_digit(at + 12) {
+                        3
+                    } else {
+                        0
+                    }
+            });
+        }
+        b'-' | b'.' | b'/' | b'(' | b')' | b'%' | b'&' | 0x80.. => true,
+        other => other.is_ascii_alphabetic(),
+    };
+    (end - at < 6 && !goes_on).then_some(end)
+}
+
+/// A run in its text. Its label is looked up only if a decision needs it.
+struct Setting<'s, 't> {
+    text: &'s str,
+    run: &'s Run,
+    labels: &'s mut Labels<'t>,
+    label: Option<Label>,
+}
+
+impl<'s> Setting<'s, '_> {
+    fn choose(&mut self) -> Option<(Number<'s>, Class)> {
+        let run = self.run;
+        if run.plus
+            && let Some(number) = self.international()
+        {
+            return Some((number, Class::Phone));
+        }
+        let mut numbers = run.numbers().peekable();
+        numbers.peek()?;
+        let checked = numbers.find_map(|number| Some((number, self.checked(&number)?)));
+        checked.or_else(|| self.labelled()).or_else(|| {
+            let number = run.numbers().find(|number| self.is_evident_phone(number))?;
+            Some((number, Class::Phone))
+        })
+    }
+
+    fn international(&mut self) -> Option<Number<'s>> {
+        let (text, start) = (self.text, self.run.start);
+        let before = text.behind(start, 1);
+        // `1.0.0+20270102` is a version, and `a+12345678901` a sum.
+        let is_joined = !starts_word(text, start)
+            && (before.is_ascii_digit() || !label::is_joined(text, start));
+        let fitting = |fit| {
+            self.run
+                .numbers()
+                .find(|number| phone::international(number, 0) == fit)
+        };
+        let exact = fitting(Fit::Exact);
+        // A number that reads on in the same style is longer than its country's plan, not two numbers.
+        let loose = fitting(Fit::Loose).filter(|loose| {
+            exact.is_none_or(|exact| {
+                let more = loose.digits.len().saturating_sub(exact.digits.len());
+                more > 1
+                    && !exact.is_unbroken()
+                    && loose.digits.len() <= 13
+                    && exact.digits.len() < 11
+            })
+        });
+        let number = loose.or(exact).filter(|_| !is_joined)?;
+        let is_plain = number.is_unbroken() || phone::is_thousands(&number);
+        let may_be_amount =
+            is_plain && (number.digits.len() < 11 || exact.is_none() || !number.is_unbroken());
+        (!may_be_amount || !(self.is_harmless() || self.is_quantity(&number))).then_some(number)
+    }
+
+    /// Cards and identity numbers whose check digits hold.
+    fn checked(&mut self, number: &Number) -> Option<Class> {
+        let Number { digits, shape, .. } = *number;
+        let (class, is_plain) = match shape {
+            b"ddd.ddd.ddd-dd" | b"ddddddddd-dd" | b"ddd.ddd.ddd/dd" if is_cpf(digits) => {
+                return Some(Class::Cpf);
+            }
+            b"dd.ddd.ddd/dddd-dd" | b"dddddddd/dddd-dd" if is_cnpj(digits) => {
+                return Some(Class::Cnpj);
+            }
+            b"ddd.ddd.ddd-dd" => (Class::Cpf, false),
+            b"dd.ddd.ddd/dddd-dd" => (Class::Cnpj, false),
+            b"ddd-dd-dddd" if is_ssn(digits) => (Class::Ssn, false),
+            _ if is_resident_id(digits) && number.has_only(b" -") => {
+                let is_named = self.label().sense == Sense::Is(Class::ResidentId);
+                return (is_named || !self.is_attached(number)).then_some(Class::ResidentId);
+            }
+            _ if is_card(digits) && is_card_grouping(number) => {
+                let is_only_reading = self.run.numbers().next().is_some_and(|longest| {
+                    longest.end == number.end || longest.groups().next_back() != Some(4)
+                });
+                (Class::Card, number.is_unbroken() || !is_only_reading)
+            }
+            _ if !number.is_unbroken()
+                && !matches!(
+                    shape,
+                    b"ddd ddd ddd dd" | b"ddd ddd ddd-dd" | b"ddd.ddd.ddd.dd"
+                ) =>
+            {
+                return None;
+            }
+            _ if is_cpf(digits) => (Class::Cpf, true),
+            _ if is_cnpj(digits) && !starts_with_date(digits) => (Class::Cnpj, true),
+            _ => return None,
+        };
+        match self.label() {
+            Label {
+                sense: Sense::Is(named),
+                ..
+            } if named == class => Some(class),
+            Label {
+                sense: Sense::Is(Class::Phone),
+                distance: 0,
+            } if class != Class::Card => None,
+            Label {
+                sense: Sense::Is(Class::Cnpj),
+                ..
+            } if is_cnpj(digits) => Some(Class::Cnpj),
+            Label {
+                sense: Sense::Calling,
+                ..
+            } if is_plain && class == Class::Cpf => None,
+            _ if self.is_attached(number) || self.is_quantity(number) => None,
+            _ if class == Class::Card && !is_plain => Some(class),
+            _ => (!self.is_harmless()).then_some(class),
+        }
+    }
+
+    /// Numbers that are personal because of what they are called.
+    fn labelled(&mut self) -> Option<(Number<'s>, Class)> {
+        let Label { sense, distance } = self.label();
+        let class = match sense {
+            Sense::Is(Class::Email) => return None,
+            Sense::Is(class) => class,
+            Sense::Calling | Sense::Party => Class::Phone,
+            _ => return None,
+        };
+        let is_direct = distance == 0 && sense == Sense::Is(class);
+        let fits = |number: &Number| {
+            let count = number.digits.len();
+            if !is_direct && (self.is_attached(number) || self.is_quantity(number)) {
+                return false;
+            }
+            !phone::is_date(number)
+                && match class {
+                    Class::Phone if is_direct => self.is_named_phone(number),
+                    Class::Phone => is_likely_phone(number, sense, distance),
+                    Class::Card => {
+                        (12..=19).contains(&count)
+                            && number.has_only(b" -.")
+                            && (passes_luhn(number.digits) || (is_direct && count >= 15))
+                    }
+                    Class::Cpf if is_direct => matches!(count, 9..=11 | 14),
+                    Class::Cnpj if is_direct => matches!(count, 11..=14),
+                    Class::Ssn if is_direct => matches!(count, 8..=13 | 15 | 18),
+                    Class::Cpf => count == 11,
+                    Class::Cnpj => count == 14 && !phone::is_timestamp(number),
+                    Class::Ssn => count == 9,
+                    Class::ResidentId => matches!(count, 15 | 18) || (is_direct && count >= 7),
+                    Class::Iban => is_direct && count >= 12,
+                    _ => {
+                        is_direct
+                            || (distance <= 2
+                                && count >= 8
+                                && !phone::is_timestamp(number)
+                                && !phone::is_other_number(number))
+                    }
+                }
+        };
+        // Digits that were written as one block are not carried on after a space.
+        let first = self
+            .run
+            .numbers()
+            .next_back()
+            .filter(|first| first.is_unbroken() && first.digits.len() >= 9);
+        let number = first
+            .filter(fits)
+            .or_else(|| self.run.numbers().find(fits))?;
+        Some((number, class))
+    }
+
+    fn is_named_phone(&self, number: &Number) -> bool {
+        let is_date_in_name = self.is_attached(number) && phone::is_timestamp(number);
+        let is_decimal = number.has_only(b".")
+            && number.groups().count() == 2
+            && number.groups().any(|length| length < 3);
+        fits_phone_length(number, 6) && !is_date_in_name && !is_decimal && !self.is_quantity(number)
+    }
+
+    fn is_evident_phone(&mut self, number: &Number) -> bool {
+        let text = self.text;
+        let near_chinese = || {
+            let mut before = text.before(self.run.start).chars().rev().take(3);
+            before.any(is_cjk) || text.after(number.end).chars().take(2).any(is_cjk)
+        };
+        let is_evident = match number.digits {
+            _ if !number.is_unbroken() => phone::is_distinctive(number),
+            digits if phone::is_chinese_mobile(digits) => near_chinese(),
+            // WhatsApp's form of a Brazilian or Chinese mobile: international, with no plus.
+            [5, 5, 1..=9, 1..=9, 9, rest @ ..] => rest.len() == 8,
+            [8, 6, rest @ ..] => phone::is_chinese_mobile(rest),
+            _ => false,
+        };
+        is_evident
+            && !self.is_attached(number)
+            && !self.is_quantity(number)
+            && (number.has(b')') || !self.is_harmless())
+    }
+
+    fn label(&mut self) -> Label {
+        let (start, shortest) = (self.run.start, self.run.numbers().next_back());
+        let longest = self.run.numbers().next();
+        *self.label.get_or_insert_with(|| {
+            let digits = [shortest, longest].map(|number| number.map_or(0, |n| n.digits.len()));
+            self.labels
+                .of(start..longest.map_or(start, |number| number.end), digits)
+        })
+    }
+
+    fn is_harmless(&mut self) -> bool {
+        self.label().sense == Sense::Harmless
+    }
+
+    /// Whether it is one part of a longer name, such as `build-20270102-07`.
+    fn is_attached(&self, number: &Number) -> bool {
+        let (text, start) = (self.text, self.run.start);
+        let joins = matches!(text.behind(start, 1), b'-' | b'_' | b'.' | b'/');
+        number.attached
+            || (joins
+                && text.behind(start, 2).is_ascii_alphanumeric()
+                && !text.has_at(start.wrapping_sub(6), "wa.me/"))
+    }
+
+    /// Whether a currency or a unit goes with it.
+    fn is_quantity(&self, number: &Number) -> bool {
+        let start = self.run.start - usize::from(self.text.behind(self.run.start, 1) == b' ');
+        matches!(self.text.char_before(start), '$' | '€' | '£' | '¥' | '￥')
+            || label::is_unit(self.text, number.end)
+    }
+}
+
+fn fits_phone_length(number: &Number, fewest: usize) -> bool {
+    let dials_out = number.digits.starts_with(&[0, 0]);
+    (fewest..=if dials_out { 17 } else { 14 }).contains(&number.digits.len())
+}
+
+/// A number some way from a word for phone, or after a verb of calling.
+fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
+    let fewest = match sense {
+        Sense::Party => 10,
+        _ if number.is_unbroken() && distance > 1 => 9,
+        _ if number.is_unbroken() => 8,
+        _ => 7,
+    };
+    let is_bare_amount =
+        phone::is_thousands(number) && number.has(b'.') && number.digits.len() != 9;
+    fits_phone_length(number, fewest)
+        && !is_bare_amount
+        && !phone::is_other_number(number)
+        && !phone::is_timestamp(number)
+}
+
+fn is_card_grouping(number: &Number) -> bool {
+    let mut groups = number.groups();
+    number.is_unbroken()
+        || (number.has_only(b" -.")
+            && groups.next() == Some(4)
+            && groups
+                .rev()
+                .skip(1)
+                .all(|length| length == 4 || length == 6))
+}
+
+/// Looks at a word of letters and digits: an IBAN, a document number, or a name with a hidden
+/// number in it.
+fn in_word(
+    text: &str,
+    at: usize,
+    next: &mut usize,
+    labels: &mut Labels,
+    known: &mut Known,
+    detects: bool,
+) -> Option<Hit> {
+    let start = if starts_word(text, at) {
+        at
+    } else {
+        text.skip_back(at, |b| b.is_ascii_alphabetic())
+    };
+    let start = start + usize::from(start + 1 < at && starts_word(text, start + 1));
+    let end = text.skip(at, |b| b.is_ascii_alphanumeric());
+    *next = end.max(at + 1);
+    let word = text.span(start..end);
+    if detects && at == start + 2 && text.byte(at + 1).is_ascii_digit() {
+        let mut is_named = || labels.of(start..end, [0; 2]).is(Class::Iban);
+        let found = iban::end(text, start, false).or_else(|| {
+            let is_upper = text.byte(start).is_ascii_uppercase();
+            (is_upper && is_named()).then(|| iban::end(text, start, true))?
+        });
+        if let Some(end) = found {
+            return Some(Hit::labelled(start..end, Class::Iban));
+        }
+    }
+    if word.len() < 6 {
+        return detects.then(|| lettered_cnpj(text, start))?;
+    }
+    let is_code = detects && word.len() <= 34 && !word.bytes().any(|b| b.is_ascii_lowercase());
+    if is_code && word.bytes().filter(u8::is_ascii_digit).count() >= 4 {
+        match labels.of(start..end, [0; 2]) {
+            Label {
+                sense: Sense::Is(class),
+                distance: 0,
+            } if !matches!(class, Class::Phone | Class::Email | Class::Card) => {
+                return Some(Hit::labelled(start..end, class));
+            }
+            _ => {}
+        }
+    }
+    known_part(text, at, end, known)
+}
+
+/// A CNPJ with letters, in its usual punctuation.
+fn lettered_cnpj(text: &str, start: usize) -> Option<Hit> {
+    const SHAPE: &[u8] = b"dd.ddd.ddd/dddd-dd";
+    if text.byte(start + 10) != b'/' || text.byte(start + SHAPE.len()).is_ascii_alphanumeric() {
+        return None;
+    }
+    let mut values = Bytes::<14>::new();
+    let fits = SHAPE
+        .iter()
+        .zip(start..)
+        .all(|(&expected, at)| match text.byte(at) {
+            byte @ (b'0'..=b'9' | b'A'..=b'Z') => expected == b'd' && values.push(byte - b'0'),
+            byte => byte == expected,
+        });
+    (fits && is_cnpj(values.all())).then(|| Hit::labelled(start..start + SHAPE.len(), Class::Cnpj))
+}
+
+/// Hides from the first to the last hidden number among the blocks of digits from `at` to `end`.
+fn known_part(text: &str, mut at: usize, end: usize, known: &mut Known) -> Option<Hit> {
+    let mut hit: Option<Hit> = None;
+    while at + FEWEST_DIGITS <= end {
+        let block = at..text.skip(at, |b| b.is_ascii_digit());
+        at = block.end + 1;
+        let mut digits = Bytes::<20>::new();
+        let fits = block.len() >= FEWEST_DIGITS
+            && text
+                .span(block.clone())
+                .bytes()
+                .all(|b| digits.push(b - b'0'));
+        if fits && let Some(class) = known.number(digits.all()) {
+            hit.get_or_insert(Hit::new(block.clone(), class)).range.end = block.end;
+        }
+    }
+    hit
+}
