@@ -39,10 +39,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn compiled(id: &str, operation: Operation) -> Result<Operation, String> {
+    let fault = |error| format!("the schema of `{id}` does not compile: {error:#}");
     let mut compiler = boon::Compiler::new();
     compiler
         .add_resource("urn:tool", operation.input_schema.clone())
-        .and_then(|()| compiler.compile("urn:tool", &mut boon::Schemas::new()))
-        .map_err(|error| format!("the schema of `{id}` does not compile: {error:#}"))?;
+        .map_err(fault)?;
+    compiler
+        .compile("urn:tool", &mut boon::Schemas::new())
+        .map_err(fault)?;
     Ok(operation)
 }

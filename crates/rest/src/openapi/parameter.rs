@@ -1,5 +1,7 @@
 //! Turns path, query and header parameters into arguments.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::arguments::{Argument, Arguments};
@@ -31,6 +33,8 @@ pub fn import(
         parameters.retain(|earlier| identity(earlier) != identity(&parameter));
         parameters.push(parameter);
     }
+    // A fragment is how some documents describe two operations at one method and path.
+    let path = path.split('#').next().unwrap_or_default();
     let path = import_path(path, &parameters, arguments)?;
     let credentials = credentials(document);
     for parameter in parameters
@@ -93,7 +97,7 @@ fn import_path(
     let pieces = template::parse(path, |name| Ok(name.to_owned()))
         .map_err(|why| format!("path `{path}`: {why}"))?;
     let mut renamed = String::new();
-    let mut declared = std::collections::BTreeMap::new();
+    let mut declared = BTreeMap::new();
     for piece in pieces {
         match piece {
             Piece::Text(text) => renamed += &text,

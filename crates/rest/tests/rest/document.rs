@@ -158,3 +158,10 @@ fn an_operation_is_written_out_only_if_it_sends_the_same() {
         assert_fails(operation.route.inline(&operation.input_schema), cause);
     }
 }
+
+#[test]
+fn a_fragment_that_tells_operations_apart_is_not_sent() {
+    let text = r#"{"openapi": "3.0.0", "paths": {"/files/{id}#share": {"put": {"operationId": "share"}}}}"#;
+    let operation = OpenApi::parse(text).unwrap().operation("share").unwrap();
+    assert_eq!(operation.route.path(), "/files/{id}");
+}
