@@ -1,0 +1,60 @@
+//! Many servers match argument names loosely: `Amount` or `tenantId` may land in the field that
+//! the policy checked as `amount` or `tenant_id`. A second spelling therefore never goes upstream.
+
+use serde_json::Value;
+
+/// Whether two names differ at most in case and separators.
+pub fn same_name(a: &str, b: &str) -> bool {
+    fn folded(name: &str) -> impl Iterator<Item = char> {
+        // Upper case first, so that `ſ` and the Kelvin sign fold as they do in Go.
+        name.chars().filter(|c| !matches!(c, '_' | '-')).flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+    }
+    folded(a).eq(folded(b))
+}
+
+/// The first argument, at any depth, that is another spelling of a name that `root` declares,
+/// together with the declared name.
+pub fn respelled<'a>(root: &'a Value, arguments: &'a Value) -> Option<(&'a str, &'a str)> {
+    within(root, &alternatives(root, [root]), arguments)
+}
+
+fn within<'a>(root: &'a Value, schemas: &[&'a Value], value: &'a Value) -> Option<(&'a str, &'a str)> {
+    let under = |keyword: &'static str| schemas.iter().filter_map(move |schema| schema.get(keyword));
+    match value {
+        _ if schemas.is_empty() => None,
+        Value::Array(items) => {
+            let schemas = alternatives(root, under("items"));
+            items.iter().find_map(|item| within(root, &schemas, item))
+        }
+        Value::Object(members) => members.iter().find_map(|(name, member)| {
+            let declared = || under("properties").filter_map(|properties| properties.get(name));
+            if declared().next().is_none() {
+                let mut names =
+                    under("properties").filter_map(Value::as_object).flat_map(|properties| properties.keys());
+                return names
+                    .find(|declared| same_name(declared, name))
+                    .map(|declared| (name.as_str(), declared.as_str()));
+            }
+            (member.is_object() || member.is_array()).then(|| within(root, &alternatives(root, declared()), member))?
+        }),
+        _ => None,
+    }
+}
+
+/// `schemas`, and every schema that they refer to or are composed of.
+fn alternatives<'a>(root: &'a Value, schemas: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
+    let mut found: Vec<_> = schemas.into_iter().collect();
+    let mut next = 0;
+    while let Some(schema) = found.get(next).copied() {
+        let target = schema.get("$ref").and_then(Value::as_str).and_then(|to| root.pointer(to.strip_prefix('#')?));
+        let parts =
+            ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
+        for part in target.into_iter().chain(parts) {
+            if !found.iter().any(|seen| std::ptr::eq(*seen, part)) {
+                found.push(part);
+            }
+        }
+        next += 1;
+    }
+    found
+}
