@@ -41,16 +41,11 @@ enum Cause {
 impl fmt::Display for MaskedArgument {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the argument $")?;
-        self.steps
-            .iter()
-            .rev()
-            .try_for_each(|step| f.write_str(step))?;
+        self.steps.iter().rev().try_for_each(|step| f.write_str(step))?;
         f.write_str(match self.cause {
             Cause::Mask => " holds a mask, and this tool does not restore masks there",
             Cause::Redaction => " holds a redaction, which can never be restored",
-            Cause::Marker => {
-                " holds the marker of a hidden character, which cannot be restored there"
-            }
+            Cause::Marker => " holds the marker of a hidden character, which cannot be restored there",
             Cause::Fence => " holds a tag of the untrusted fence, which is not part of the data",
             Cause::BadHandle => " holds a mask that was altered or was not issued to this tenant",
             Cause::MarkInKey => " has a key that holds a mask, a redaction or the untrusted fence",
@@ -63,10 +58,7 @@ impl std::error::Error for MaskedArgument {}
 
 impl From<Cause> for MaskedArgument {
     fn from(cause: Cause) -> Self {
-        Self {
-            steps: Vec::new(),
-            cause,
-        }
+        Self { steps: Vec::new(), cause }
     }
 }
 
@@ -83,17 +75,8 @@ pub(crate) fn restore(
     paths: &[Path],
     args: &mut Value,
 ) -> Result<(), MaskedArgument> {
-    let chosen = paths
-        .iter()
-        .flat_map(|path| path.select(args))
-        .map(address)
-        .collect();
-    Restorer {
-        context,
-        known,
-        chosen,
-    }
-    .value(args, false, 0)
+    let chosen = paths.iter().flat_map(|path| path.select(args)).map(address).collect();
+    Restorer { context, known, chosen }.value(args, false, 0)
 }
 
 struct Restorer<'r> {
@@ -103,12 +86,7 @@ struct Restorer<'r> {
 }
 
 impl Restorer<'_> {
-    fn value(
-        &mut self,
-        value: &mut Value,
-        inherited: bool,
-        depth: usize,
-    ) -> Result<(), MaskedArgument> {
+    fn value(&mut self, value: &mut Value, inherited: bool, depth: usize) -> Result<(), MaskedArgument> {
         let restores = inherited || self.chosen.contains(&address(value));
         match value {
             _ if depth > DEEPEST => return Err(Cause::TooDeep.into()),
@@ -119,16 +97,14 @@ impl Restorer<'_> {
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.value(item, restores, depth + 1)
-                        .map_err(|e| e.under(format!("[{index}]")))?;
+                    self.value(item, restores, depth + 1).map_err(|e| e.under(format!("[{index}]")))?;
                 }
             }
             Value::Object(map) => {
                 for (key, member) in map {
                     self.text(key, false).map_err(|_| Cause::MarkInKey)?;
                     let step = || format!(".{}", key.before(key.floor_char_boundary(64)));
-                    self.value(member, restores, depth + 1)
-                        .map_err(|e| e.under(step()))?;
+                    self.value(member, restores, depth + 1).map_err(|e| e.under(step()))?;
                 }
             }
             _ => {}
@@ -148,9 +124,7 @@ impl Restorer<'_> {
             copied = end;
             match mark {
                 Mark::Fence { whole: true } if restores => {}
-                Mark::Character(Some(c))
-                    if restores && (is_hidden_character(c) || "<[".contains(c)) =>
-                {
+                Mark::Character(Some(c)) if restores && (is_hidden_character(c) || "<[".contains(c)) => {
                     out.push(c);
                 }
                 Mark::Mask { class, handle } if restores => {
@@ -158,17 +132,9 @@ impl Restorer<'_> {
                     if form.bare {
                         copied += unquote(&mut out, text.after(end));
                     }
-                    out.push_str(if end - at == text.len() {
-                        &value
-                    } else {
-                        &spelling
-                    });
+                    out.push_str(if end - at == text.len() { &value } else { &spelling });
                 }
-                Mark::Mask {
-                    class: Class::Invisible,
-                    ..
-                }
-                | Mark::Character(_) => return Err(Cause::Marker),
+                Mark::Mask { class: Class::Invisible, .. } | Mark::Character(_) => return Err(Cause::Marker),
                 Mark::Mask { .. } => return Err(Cause::Mask),
                 Mark::Fence { .. } => return Err(Cause::Fence),
                 Mark::Redaction => return Err(Cause::Redaction),
@@ -179,18 +145,10 @@ impl Restorer<'_> {
 
     /// What a handle holds: as it was spelled, and without its JSON escapes.
     fn open(&mut self, class: Class, handle: &str) -> Result<(String, String, Form), Cause> {
-        let Context {
-            sealer,
-            tenant,
-            detectors,
-            sees_personal,
-            ..
-        } = self.context;
-        let (spelling, form) = sealer
-            .open(tenant, detectors.name(class), handle)
-            .ok_or(Cause::BadHandle)?;
+        let Context { sealer, tenant, detectors, sees_personal, .. } = self.context;
+        let (spelling, form) = sealer.open(tenant, detectors.name(class), handle).ok_or(Cause::BadHandle)?;
         let value = (0..form.quoting).fold(spelling.clone(), |text, _| json::unescape(&text));
-        if !sees_personal && class != Class::Invisible {
+        if !sees_personal && class.is_personal() {
             self.known.learn(&value, class);
         }
         Ok((spelling, value, form))
@@ -200,10 +158,8 @@ impl Restorer<'_> {
 /// Takes off the quotes that a number's mask was given: the one that ends `before`, and the one
 /// that begins `after`, whose length is returned.
 fn unquote(before: &mut String, after: &str) -> usize {
-    let quote = after.before(after.skip(0, |b| b == b'\\') + 1);
-    if !(quote.ends_with('"') && before.ends_with(quote)) {
-        return 0;
-    }
-    before.truncate(before.len() - quote.len());
-    quote.len()
+    let quote = json::leading_quote(after).filter(|quote| before.ends_with(quote));
+    let length = quote.map_or(0, str::len);
+    before.truncate(before.len() - length);
+    length
 }

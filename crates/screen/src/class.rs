@@ -45,22 +45,20 @@ const NAMES: [(Class, &str); 11] = [
 
 impl Class {
     pub fn built_in(name: &str) -> Option<Self> {
-        NAMES
-            .iter()
-            .find(|(_, known)| *known == name)
-            .map(|(class, _)| *class)
+        NAMES.iter().find(|(_, known)| *known == name).map(|(class, _)| *class)
     }
 
     pub fn built_in_name(self) -> Option<&'static str> {
-        NAMES
-            .iter()
-            .find(|(class, _)| *class == self)
-            .map(|(_, name)| *name)
+        NAMES.iter().find(|(class, _)| *class == self).map(|(_, name)| *name)
     }
 
     /// A redaction has no handle, so nothing can bring its value back.
     pub fn is_redaction(self) -> bool {
         matches!(self, Self::Secret | Self::Dropped)
+    }
+
+    pub fn is_personal(self) -> bool {
+        (Self::Email..=Self::Masked).contains(&self)
     }
 
     /// Whether a value of this class is the same value however its digits are grouped.

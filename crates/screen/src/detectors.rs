@@ -38,8 +38,8 @@ impl Detectors {
             }
         }
         for (kind, source) in &self.patterns {
-            let pattern = Regex::new(source)
-                .map_err(|error| format!("the pattern for `{kind}` does not compile: {error}"))?;
+            let pattern =
+                Regex::new(source).map_err(|error| format!("the pattern for `{kind}` does not compile: {error}"))?;
             if pattern.is_match("") {
                 return Err(format!("the pattern for `{kind}` matches empty text"));
             }
@@ -69,10 +69,7 @@ impl Detectors {
     /// The kind that a field of this name holds. Case and punctuation do not count.
     pub(crate) fn field(&self, name: &str) -> Option<Class> {
         let is_same = |known: &String| letters(known).eq(letters(name));
-        let (kind, _) = self
-            .fields
-            .iter()
-            .find(|(_, names)| names.iter().any(is_same))?;
+        let (kind, _) = self.fields.iter().find(|(_, names)| names.iter().any(is_same))?;
         self.class(kind)
     }
 
@@ -80,9 +77,7 @@ impl Detectors {
     pub(crate) fn find(&self, text: &str, mut report: impl FnMut(Range<usize>, Class)) {
         for (class, pattern) in self.compiled() {
             match pattern {
-                Some(pattern) => pattern
-                    .find_iter(text)
-                    .for_each(|m| report(m.range(), *class)),
+                Some(pattern) => pattern.find_iter(text).for_each(|m| report(m.range(), *class)),
                 // What a broken pattern was meant to hide is unknown, so nothing is shown.
                 None => report(0..text.len(), *class),
             }
@@ -106,19 +101,13 @@ impl Detectors {
     }
 
     fn kinds(&self) -> impl Iterator<Item = &str> {
-        self.fields
-            .keys()
-            .chain(self.patterns.keys())
-            .map(String::as_str)
+        self.fields.keys().chain(self.patterns.keys()).map(String::as_str)
     }
 
     fn compiled(&self) -> &[(Class, Option<Regex>)] {
         self.compiled.get_or_init(|| {
             let compile = |(kind, source): (&String, &String)| {
-                (
-                    self.class(kind).unwrap_or(Class::Masked),
-                    Regex::new(source).ok(),
-                )
+                (self.class(kind).unwrap_or(Class::Masked), Regex::new(source).ok())
             };
             self.patterns.iter().map(compile).collect()
         })
@@ -126,18 +115,11 @@ impl Detectors {
 
     /// The field whose name ends just before the `:` or `=` at `sign`.
     fn field_before(&self, text: &str, sign: usize) -> Option<Class> {
-        let head = text
-            .before(sign)
-            .trim_end_matches([' ', '"', '\'', '*', '\\']);
+        let head = text.before(sign).trim_end_matches([' ', '"', '\'', '*', '\\']);
         let in_word = |c: char| is_letter(c) || c.is_ascii_digit() || c == '_';
         let in_name = |c: char| in_word(c) || is_cjk(c) || matches!(c, ' ' | '-' | '.');
-        let tail = head
-            .char_indices()
-            .rev()
-            .take(48)
-            .take_while(|(_, c)| in_name(*c));
-        tail.filter(|(at, _)| !in_word(head.char_before(*at)))
-            .find_map(|(at, _)| self.field(head.after(at)))
+        let tail = head.char_indices().rev().take(48).take_while(|(_, c)| in_name(*c));
+        tail.filter(|(at, _)| !in_word(head.char_before(*at))).find_map(|(at, _)| self.field(head.after(at)))
     }
 }
 
@@ -152,9 +134,7 @@ pub(crate) fn is_kind_byte(byte: u8) -> bool {
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
 }
 
 /// The value after a `:` or `=`: what is in quotes, or else up to the next field.

@@ -1,13 +1,15 @@
 //! The values that a call has hidden, so that they stay hidden wherever else they turn up.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::class::Class;
+use crate::screen::Context;
+use crate::seal::Form;
 use crate::text::{Text, digit, is_letter, starts_word};
 
 /// Shorter values are too common to be told from chance.
@@ -19,14 +21,16 @@ pub(crate) const DISTINCTIVE: usize = 8;
 /// also bounds what a failed comparison can cost.
 const LONG_ECHO: usize = 256;
 
-/// What a call has hidden. It holds the values themselves, so store it as you store arguments.
-#[derive(Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hidden {
-    texts: Vec<(String, Class)>,
-    numbers: Vec<(u64, Class)>,
-}
+/// Past this many numbers let through, a second pass is assumed to be needed.
+const MOST_PASSED: usize = 1 << 16;
+/// Keeps these handles apart from those of masks, whose kinds cannot be spelled so.
+const SEALED_AS: &str = "/hidden";
 
-/// [`Hidden`], arranged for searching.
+/// What a call has hidden, sealed so that it can be stored.
+#[derive(Default, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hidden(String);
+
+/// The hidden values, arranged for searching.
 #[derive(Default)]
 pub(crate) struct Known {
     texts: BTreeMap<Vec<u8>, Class>,
@@ -41,36 +45,24 @@ pub(crate) struct Known {
     late: bool,
 }
 
-impl fmt::Debug for Hidden {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Hidden({} values)",
-            self.texts.len() + self.numbers.len()
-        )
-    }
-}
+type Stored = (Vec<(String, Class)>, Vec<(u64, Class)>);
 
 impl Known {
-    pub fn export(&self) -> Hidden {
-        let text =
-            |(text, class): (&Vec<u8>, &Class)| (String::from_utf8_lossy(text).into(), *class);
-        Hidden {
-            texts: self.texts.iter().map(text).collect(),
-            numbers: self
-                .numbers
-                .iter()
-                .map(|(key, class)| (*key, *class))
-                .collect(),
-        }
+    pub fn export(&self, context: &Context) -> Hidden {
+        let text = |(text, class): (&Vec<u8>, &Class)| (String::from_utf8_lossy(text).into(), *class);
+        let stored: Stored = (self.texts.iter().map(text).collect(), self.numbers.clone().into_iter().collect());
+        let json = serde_json::to_string(&stored).unwrap_or_default();
+        let mut handle = String::new();
+        context.sealer.seal(context.tenant, SEALED_AS, &json, Form::default(), &mut handle);
+        Hidden(handle)
     }
 
-    pub fn import(&mut self, hidden: &Hidden) {
-        hidden
-            .texts
-            .iter()
-            .for_each(|(text, class)| self.learn_text(text, *class));
-        self.numbers.extend(hidden.numbers.iter().copied());
+    pub fn import(&mut self, context: &Context, hidden: &Hidden) {
+        let opened = context.sealer.open(context.tenant, SEALED_AS, &hidden.0);
+        let stored = opened.and_then(|(json, _)| serde_json::from_str::<Stored>(&json).ok());
+        let (texts, numbers) = stored.unwrap_or_default();
+        texts.iter().for_each(|(text, class)| self.learn_text(text, *class));
+        self.numbers.extend(numbers);
     }
 
     /// Learns a value by its spelling and, if it is a number, by its digits too.
@@ -85,11 +77,7 @@ impl Known {
 
     pub fn learn_number(&mut self, digits: &[u8], class: Class) {
         if digits.len() >= FEWEST_DIGITS {
-            let key = if class == Class::Phone {
-                phone_key(digits)
-            } else {
-                exact_key(digits)
-            };
+            let key = if class == Class::Phone { phone_key(digits) } else { exact_key(digits) };
             self.numbers.entry(key).or_insert(class);
         }
     }
@@ -101,7 +89,7 @@ impl Known {
         }
         let keys = [exact_key(digits), phone_key(digits)];
         let class = keys.iter().find_map(|key| self.numbers.get(key)).copied();
-        if class.is_none() {
+        if class.is_none() && self.passed.len() < MOST_PASSED {
             self.passed.extend(keys);
         }
         class
@@ -122,7 +110,8 @@ impl Known {
 
     /// Whether this pass may have let a value through before it learned to hide it.
     pub fn learned_too_late(&self) -> bool {
-        self.late || self.passed.iter().any(|key| self.numbers.contains_key(key))
+        let lost_count = self.passed.len() >= MOST_PASSED && !self.numbers.is_empty();
+        self.late || lost_count || self.passed.iter().any(|key| self.numbers.contains_key(key))
     }
 
     /// Reports each place where `text` holds a hidden text.
@@ -162,13 +151,9 @@ impl Known {
     /// In sorted order, the values that share most with the text at `at` are its two neighbours.
     fn longest_at(&self, text: &str, at: usize) -> Option<(usize, Class)> {
         let mut probe = text.after(at).as_bytes();
-        let echo = |shared: usize, class: Class| {
-            (shared >= LONG_ECHO).then(|| (text.floor_char_boundary(at + shared), class))
-        };
-        let above = self
-            .texts
-            .range::<[u8], _>((Excluded(probe), Unbounded))
-            .next();
+        let echo =
+            |shared: usize, class: Class| (shared >= LONG_ECHO).then(|| (text.floor_char_boundary(at + shared), class));
+        let above = self.texts.range::<[u8], _>((Excluded(probe), Unbounded)).next();
         let mut best = above.and_then(|(value, class)| echo(shared_length(value, probe), *class));
         while probe.len() >= SHORTEST_TEXT {
             let mut below = self.texts.range::<[u8], _>((Unbounded, Included(probe)));
@@ -198,8 +183,7 @@ fn stands_alone(text: &str, range: Range<usize>) -> bool {
         both_digits || (range.len() < DISTINCTIVE && in_word(inner) && in_word(outer))
     };
     let before = text.char_before(range.start);
-    let opens = (before.is_ascii() && starts_word(text, range.start))
-        || !joins(text.char_at(range.start), before);
+    let opens = (before.is_ascii() && starts_word(text, range.start)) || !joins(text.char_at(range.start), before);
     opens && !joins(text.char_before(range.end), text.char_at(range.end))
 }
 
@@ -208,10 +192,7 @@ fn shared_length(a: &[u8], b: &[u8]) -> usize {
 }
 
 fn opening_bit(text: &[u8]) -> (usize, u64) {
-    let opening = text
-        .iter()
-        .take(SHORTEST_TEXT)
-        .fold(0, |all, &byte| all << 8 | u32::from(byte));
+    let opening = text.iter().take(SHORTEST_TEXT).fold(0, |all, &byte| all << 8 | u32::from(byte));
     let hash = opening.wrapping_mul(0x9e37_79b1) >> 18;
     ((hash >> 6) as usize, 1 << (hash & 63))
 }
@@ -222,10 +203,8 @@ fn phone_key(digits: &[u8]) -> u64 {
     last.fold(1, |key, &digit| key * 10 + u64::from(digit))
 }
 
-/// Above every phone key, and below 2^53 so that any JSON reader keeps it.
+/// Above every phone key.
 fn exact_key(digits: &[u8]) -> u64 {
-    let hash = digits
-        .iter()
-        .fold(1u64, |key, &d| key.wrapping_mul(10).wrapping_add(d.into()));
-    1 << 52 | hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 12
+    let hash = digits.iter().fold(1u64, |key, &d| key.wrapping_mul(10).wrapping_add(d.into()));
+    1 << 63 | hash
 }

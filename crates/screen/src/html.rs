@@ -47,9 +47,7 @@ impl Page {
                 self.hides |= name == b"hidden";
             }
             CallbackEvent::AttributeValue { value } if self.attribute == b"style" => {
-                let style = String::from_utf8_lossy(value)
-                    .to_ascii_lowercase()
-                    .replace(' ', "");
+                let style = String::from_utf8_lossy(value).to_ascii_lowercase().replace(' ', "");
                 self.hides |= style.contains("display:none") || style.contains("visibility:hidden");
             }
             CallbackEvent::CloseStartTag { self_closing } => self.open(self_closing),
@@ -65,9 +63,7 @@ impl Page {
         let tag = std::mem::take(&mut self.tag);
         match &mut self.unseen {
             Some((name, open)) => *open += usize::from(*name == tag && !self_closing),
-            None if self.hides && !self_closing && has_end_tag(&tag) => {
-                self.unseen = Some((tag, 1))
-            }
+            None if self.hides && !self_closing && has_end_tag(&tag) => self.unseen = Some((tag, 1)),
             None => {
                 self.separate(&tag);
                 match tag.as_slice() {
@@ -94,8 +90,8 @@ impl Page {
     fn separate(&mut self, tag: &[u8]) {
         let breaks = match tag {
             b"p" | b"blockquote" | b"pre" | b"table" | b"hr" | [b'h', b'1'..=b'6'] => "\n\n",
-            b"div" | b"tr" | b"li" | b"ul" | b"ol" | b"dt" | b"dd" | b"section" | b"article"
-            | b"header" | b"footer" | b"address" | b"center" | b"caption" | b"option" => "\n",
+            b"div" | b"tr" | b"li" | b"ul" | b"ol" | b"dt" | b"dd" | b"section" | b"article" | b"header"
+            | b"footer" | b"address" | b"center" | b"caption" | b"option" => "\n",
             _ => return,
         };
         self.text.truncate(self.text.trim_end_matches(' ').len());
@@ -174,10 +170,7 @@ fn without_links(text: &str) -> String {
             let link = rest.before(length.unwrap_or(rest.len()));
             out.push_str(word.before(start));
             out.push_str(LINK);
-            at += link
-                .trim_end_matches(['.', ',', ';', '!', '?', ')', ']', '\''])
-                .len()
-                .max(1);
+            at += link.trim_end_matches(['.', ',', ';', '!', '?', ')', ']', '\'']).len().max(1);
         } else {
             let length = word.len().max(rest.char_at(0).len_utf8());
             out.push_str(rest.before(length));
@@ -189,9 +182,7 @@ fn without_links(text: &str) -> String {
 
 /// The length of a tag with attributes at the start of `text`.
 fn tag_length(text: &str) -> Option<usize> {
-    let inside = text
-        .strip_prefix('<')
-        .filter(|tag| tag.byte(0).is_ascii_alphabetic())?;
+    let inside = text.strip_prefix('<').filter(|tag| tag.byte(0).is_ascii_alphabetic())?;
     let end = inside.find(['<', '>'])?;
     let has_attributes = inside.before(end).contains(' ') && inside.before(end).contains('=');
     (inside.byte(end) == b'>' && has_attributes).then_some(end + 2)
@@ -209,23 +200,12 @@ fn link_start(word: &str) -> Option<usize> {
     if let Some(colon) = word.find("://") {
         return Some(word.skip_back(colon, |b| b.is_ascii_alphanumeric()));
     }
-    let openings = [
-        "www.",
-        "//",
-        "cid:",
-        "data:",
-        "mailto:",
-        "blob:",
-        "javascript:",
-        "tel:+",
-    ];
+    let openings = ["www.", "//", "cid:", "data:", "mailto:", "blob:", "javascript:", "tel:+"];
     let has_opening = |opening: &&str| word.has_at(0, opening) && word.len() > opening.len() + 2;
     let names_host = word
         .split_once('/')
         .and_then(|(host, _)| host.rsplit_once('.'))
-        .is_some_and(|(name, top)| {
-            name.len() > 1 && top.len() > 1 && top.bytes().all(|b| b.is_ascii_lowercase())
-        });
+        .is_some_and(|(name, top)| name.len() > 1 && top.len() > 1 && top.bytes().all(|b| b.is_ascii_lowercase()));
     let is_date_label = word.has_at(0, "data:") && !word.contains(',');
     ((openings.iter().any(has_opening) && !is_date_label) || names_host).then_some(0)
 }

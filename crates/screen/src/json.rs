@@ -23,11 +23,7 @@ impl<'t> Literal<'t> {
         let end = plain_end(source, start);
         if source.byte(end) == b'"' {
             let text = Cow::Borrowed(source.span(start..end));
-            return Some(Self {
-                body: start..end,
-                text,
-                shifts: Vec::new(),
-            });
+            return Some(Self { body: start..end, text, shifts: Vec::new() });
         }
         Self::read_escaped(source, start, end)
     }
@@ -38,14 +34,8 @@ impl<'t> Literal<'t> {
 
     /// Where an offset in the decoded text lies in the source.
     pub fn source_offset(&self, offset: usize) -> usize {
-        let passed = self
-            .shifts
-            .partition_point(|(decoded, _)| *decoded as usize <= offset);
-        let (decoded, raw) = self
-            .shifts
-            .get(passed.wrapping_sub(1))
-            .copied()
-            .unwrap_or_default();
+        let passed = self.shifts.partition_point(|(decoded, _)| *decoded as usize <= offset);
+        let (decoded, raw) = self.shifts.get(passed.wrapping_sub(1)).copied().unwrap_or_default();
         self.body.start + raw as usize + (offset - decoded as usize)
     }
 
@@ -62,11 +52,7 @@ impl<'t> Literal<'t> {
                 text.push_str(source.span(next..at));
             }
         }
-        (source.byte(at) == b'"').then_some(Self {
-            body: start..at,
-            text: Cow::Owned(text),
-            shifts,
-        })
+        (source.byte(at) == b'"').then_some(Self { body: start..at, text: Cow::Owned(text), shifts })
     }
 }
 
@@ -79,16 +65,10 @@ pub(crate) struct Member<'t> {
 
 /// Visits the members of the valid object or array at `open`. `visit` returns the end of the value
 /// it was given, and this returns the end of the container.
-pub(crate) fn each_member<'t>(
-    source: &'t str,
-    open: usize,
-    mut visit: impl FnMut(Member<'t>) -> usize,
-) -> usize {
+pub(crate) fn each_member<'t>(source: &'t str, open: usize, mut visit: impl FnMut(Member<'t>) -> usize) -> usize {
     let mut at = skip_space(source, open + 1);
     while !matches!(source.byte(at), b'}' | b']' | 0) {
-        let key = (source.byte(open) == b'{')
-            .then(|| Literal::read(source, at))
-            .flatten();
+        let key = (source.byte(open) == b'{').then(|| Literal::read(source, at)).flatten();
         let after_colon = |key: &Literal| skip_space(source, skip_space(source, key.end()) + 1);
         let value = key.as_ref().map_or(at, after_colon);
         at = skip_space(source, visit(Member { key, value }).max(at + 1));
@@ -133,6 +113,26 @@ pub(crate) fn skip_space(source: &str, at: usize) -> usize {
 /// Appends `text` as a string literal.
 pub(crate) fn write_string(text: &str, out: &mut String) {
     out.push_str(&serde_json::to_string(text).unwrap_or_default());
+}
+
+/// Appends a quote as it is spelled inside `depth` string literals. Backslashes double at each
+/// level, so deep down it takes a spelling that grows only in step with the depth.
+pub(crate) fn write_quote(depth: u8, out: &mut String) {
+    if depth <= 4 {
+        out.extend(std::iter::repeat_n('\\', (1 << depth) - 1));
+        out.push('"');
+    } else {
+        out.push('\\');
+        out.extend(std::iter::repeat_n("u005c", usize::from(depth) - 1));
+        out.push_str("u0022");
+    }
+}
+
+/// The quote that `text` begins with, in either of the spellings of [`write_quote`].
+pub(crate) fn leading_quote(text: &str) -> Option<&str> {
+    let rest = text.trim_start_matches('\\').trim_start_matches("u005c");
+    let rest = rest.strip_prefix('"').or_else(|| rest.strip_prefix("u0022"))?;
+    Some(text.before(text.len() - rest.len()))
 }
 
 /// Takes one layer of escapes off the body of a literal.
@@ -184,6 +184,5 @@ fn escape(source: &str, at: usize) -> (char, usize) {
 
 fn code_unit(source: &str, at: usize) -> Option<u16> {
     let hex = source.get(at..at + 6)?.strip_prefix("\\u")?;
-    hex.chars()
-        .try_fold(0, |unit, c| Some(unit << 4 | c.to_digit(16)? as u16))
+    hex.chars().try_fold(0, |unit, c| Some(unit << 4 | c.to_digit(16)? as u16))
 }

@@ -54,10 +54,7 @@ pub(crate) enum Part {
 impl Part {
     pub fn is_container(self) -> bool {
         use Part::{Block, Contents, Entry, Message, Meta, ToolResult, Turn};
-        matches!(
-            self,
-            ToolResult | Message(_) | Meta | Block | Turn | Contents | Entry
-        )
+        matches!(self, ToolResult | Message(_) | Meta | Block | Turn | Contents | Entry)
     }
 
     /// The role of this object's member, if MCP defines one of that name.
@@ -67,11 +64,7 @@ impl Part {
         Some(match (self, key) {
             (ToolResult | Message(_), "resultType" | "ttlMs" | "cacheScope") => Self::Omitted,
             (ToolResult | Message(_), "_meta") => Meta,
-            (Meta, _)
-                if key.starts_with("sluice/") || key.starts_with("io.modelcontextprotocol/") =>
-            {
-                Self::Omitted
-            }
+            (Meta, _) if key.starts_with("sluice/") || key.starts_with("io.modelcontextprotocol/") => Self::Omitted,
             (ToolResult | Turn, "content") => Block,
             (ToolResult, "structuredContent") => Self::Structured,
             (ToolResult, "isError") => Self::ErrorFlag,
@@ -80,16 +73,13 @@ impl Part {
             (Message(Listing), "resources" | "resourceTemplates" | "prompts")
             | (Message(Completion), "completion")
             | (Block | Contents | Entry, "annotations" | "icons") => Entry,
-            (Message(Error | Notification), "message") | (Message(Notification), "data") => {
-                Self::Remark
-            }
+            (Message(Error | Notification), "message") | (Message(Notification), "data") => Self::Remark,
             (Message(Error), "data") => Self::Document,
             (Block | Contents, "text") => Self::Text,
             (Block, "data") | (Contents, "blob") => Self::Opaque,
-            (
-                ToolResult | Message(_),
-                "nextCursor" | "requestState" | "progressToken" | "elicitationId",
-            ) => Self::Opaque,
+            (ToolResult | Message(_), "nextCursor" | "requestState" | "progressToken" | "elicitationId") => {
+                Self::Opaque
+            }
             (Block | Contents | Entry, "type" | "mimeType")
             | (Turn, "role")
             | (Message(_), "level" | "mode" | "includeContext") => Self::Word,
@@ -103,14 +93,11 @@ impl Part {
 
     /// Whether `spelling` is what the protocol puts here, and so holds nothing to screen.
     pub fn admits(self, spelling: &str) -> bool {
-        let only = |others: &[u8]| {
-            spelling
-                .bytes()
-                .all(|b| b.is_ascii_alphanumeric() || others.contains(&b))
-        };
-        let has_letter = || spelling.bytes().any(|b| b.is_ascii_alphabetic());
+        let only = |others: &[u8]| spelling.bytes().all(|b| b.is_ascii_alphanumeric() || others.contains(&b));
+        // Short, and all capitals and digits, it is more likely an IBAN or a number than base64.
+        let looks_encoded = || spelling.len() > 34 || spelling.bytes().any(|b| b.is_ascii_lowercase());
         match self {
-            Self::Opaque => only(b"+/=-_.\r\n") && has_letter(),
+            Self::Opaque => only(b"+/=-_.\r\n") && looks_encoded(),
             Self::Word => {
                 let is_wordy = spelling.bytes().filter(u8::is_ascii_digit).count() < 7;
                 spelling.len() <= 100 && is_wordy && only(b"+/=-_.; ")

@@ -83,8 +83,7 @@ pub(crate) fn read<'t>(text: &'t str, at: usize, kinds: &Detectors) -> Option<(M
     let detail_end = text.skip(name_end, |b| !matches!(b, b'#' | b'[' | b']' | ..=b' '));
     let detail = text.span(name_end..detail_end);
     match text.span(at + 1..name_end) {
-        "redacted" => matches!(detail, ":secret" | ":dropped" | ":cut")
-            .then_some((Mark::Redaction, detail_end)),
+        "redacted" => matches!(detail, ":secret" | ":dropped" | ":cut").then_some((Mark::Redaction, detail_end)),
         "char" => {
             let code = u32::from_str_radix(detail.strip_prefix(":U+")?, 16).ok()?;
             let character = char::from_u32(code).filter(|_| text.byte(detail_end) == b']');
@@ -94,22 +93,13 @@ pub(crate) fn read<'t>(text: &'t str, at: usize, kinds: &Detectors) -> Option<(M
     }
 }
 
-fn read_mask<'t>(
-    text: &'t str,
-    class: Class,
-    detail: &str,
-    at: usize,
-) -> Option<(Mark<'t>, usize)> {
+fn read_mask<'t>(text: &'t str, class: Class, detail: &str, at: usize) -> Option<(Mark<'t>, usize)> {
     // An agent that writes JSON anew may escape the ellipsis, and one that retypes it may use dots.
-    let shows_digits = ["…", "...", "u2026"]
-        .iter()
-        .any(|ellipsis| detail.contains(ellipsis));
+    let shows_digits = ["…", "...", "u2026"].iter().any(|ellipsis| detail.contains(ellipsis));
     if text.byte(at) != b'#' {
         return shows_digits.then_some((Mark::Mask { class, handle: "" }, at));
     }
-    let end = text.skip(at + 1, |b| {
-        b.is_ascii_alphanumeric() || b == b'-' || b == b'_'
-    });
+    let end = text.skip(at + 1, |b| b.is_ascii_alphanumeric() || b == b'-' || b == b'_');
     let handle = text.span(at + 1..end);
     // `[card#12]` is how people refer to things.
     let is_reference = !detail.is_empty() || handle.bytes().all(|b| b.is_ascii_digit());

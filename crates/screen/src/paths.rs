@@ -61,20 +61,14 @@ impl Marks {
     #[inline]
     pub fn at(&self, offset: usize) -> Flags {
         let place = self.0.binary_search_by_key(&offset, |(at, _)| *at);
-        place
-            .ok()
-            .and_then(|place| self.0.get(place))
-            .map(|(_, flags)| *flags)
-            .unwrap_or_default()
+        place.ok().and_then(|place| self.0.get(place)).map(|(_, flags)| *flags).unwrap_or_default()
     }
 }
 
 impl Paths<'_> {
     /// Whether these paths hide something, so that what they cannot reach must be withheld.
     pub fn guard(&self) -> bool {
-        let Rules {
-            drop, mask, html, ..
-        } = self.rules;
+        let Rules { drop, mask, html, .. } = self.rules;
         !drop.is_empty() || !html.is_empty() || (self.masks && !mask.is_empty())
     }
 
@@ -96,25 +90,11 @@ impl Paths<'_> {
             return None;
         }
         if chosen.is_empty() && !self.guard() {
-            return Some(Shaped {
-                text: source.to_owned(),
-                marks: Marks::default(),
-                items,
-            });
+            return Some(Shaped { text: source.to_owned(), marks: Marks::default(), items });
         }
         let text = String::with_capacity(source.len());
-        let shaped = Shaped {
-            text,
-            marks: Marks::default(),
-            items,
-        };
-        let mut copy = Copier {
-            paths: self,
-            chosen,
-            known,
-            quoting,
-            shaped,
-        };
+        let shaped = Shaped { text, marks: Marks::default(), items };
+        let mut copy = Copier { paths: self, chosen, known, quoting, shaped };
         copy.shaped.text.push_str(source.before(start));
         if copy.flags(&root).has(Flags::DROP) {
             learn(copy.known, &root, Class::Dropped, 0);
@@ -129,8 +109,7 @@ impl Paths<'_> {
     /// The flags of each node that a path selects, and the number of items on the page.
     fn choose(&self, root: &Value) -> (BTreeMap<usize, Flags>, usize) {
         let mut chosen = BTreeMap::<usize, Flags>::new();
-        let mut flag =
-            |node: &Value, flag: Flags| chosen.entry(address(node)).or_default().0 |= flag.0;
+        let mut flag = |node: &Value, flag: Flags| chosen.entry(address(node)).or_default().0 |= flag.0;
         let lists: [(&[Path], Flags, bool); 6] = [
             (&self.rules.drop, Flags::DROP, true),
             (&self.rules.mask, Flags::MASK, self.masks),
@@ -140,24 +119,13 @@ impl Paths<'_> {
             (&self.rules.reveal, Flags::REVEAL, self.reveals),
         ];
         for (paths, rule, _) in lists.into_iter().filter(|(_, _, in_force)| *in_force) {
-            paths
-                .iter()
-                .flat_map(|path| path.select(root))
-                .for_each(|node| flag(node, rule));
+            paths.iter().flat_map(|path| path.select(root)).for_each(|node| flag(node, rule));
         }
-        let mut items = self
-            .rules
-            .page_items
-            .as_ref()
-            .map(|path| path.select(root))
-            .unwrap_or_default();
+        let mut items = self.rules.page_items.as_ref().map(|path| path.select(root)).unwrap_or_default();
         if let [Value::Array(array)] = items.as_slice() {
             items = array.iter().collect();
         }
-        items
-            .iter()
-            .skip(self.page_items)
-            .for_each(|item| flag(item, Flags::SURPLUS));
+        items.iter().skip(self.page_items).for_each(|item| flag(item, Flags::SURPLUS));
         (chosen, items.len())
     }
 }
@@ -201,18 +169,9 @@ impl Copier<'_> {
     }
 
     /// `None`, with nothing copied, if the text does not match `node` member for member.
-    fn container(
-        &mut self,
-        source: &str,
-        open: usize,
-        node: &Value,
-        flags: Flags,
-    ) -> Option<usize> {
+    fn container(&mut self, source: &str, open: usize, node: &Value, flags: Flags) -> Option<usize> {
         let children: Vec<(Option<&str>, &Value)> = match node {
-            Value::Object(map) => map
-                .iter()
-                .map(|(key, value)| (Some(key.as_str()), value))
-                .collect(),
+            Value::Object(map) => map.iter().map(|(key, value)| (Some(key.as_str()), value)).collect(),
             Value::Array(items) => items.iter().map(|item| (None, item)).collect(),
             _ => return None,
         };
@@ -221,21 +180,12 @@ impl Copier<'_> {
         let mut matches = true;
         let end = each_member(source, open, |member| {
             let key = member.key.as_ref();
-            matches &= expected
-                .next()
-                .is_some_and(|(name, _)| *name == key.map(|key| &*key.text));
+            matches &= expected.next().is_some_and(|(name, _)| *name == key.map(|key| &*key.text));
             let end = value_end(source, member.value);
-            members.push((
-                key.map_or(member.value, |key| key.body.start - 1),
-                member.value,
-                end,
-            ));
+            members.push((key.map_or(member.value, |key| key.body.start - 1), member.value, end));
             end
         });
-        if !matches
-            || members.len() != children.len()
-            || (source.byte(open) == b'[') != node.is_array()
-        {
+        if !matches || members.len() != children.len() || (source.byte(open) == b'[') != node.is_array() {
             return None;
         }
         let first = members.first().map_or(open + 1, |(start, ..)| *start);
@@ -277,8 +227,7 @@ impl Copier<'_> {
         }
         // Some servers put the whole result, as text, in one field of the structured content.
         let reaches = self.paths.guard() && self.quoting < DEEPEST_QUOTING;
-        let inner =
-            reaches.then(|| self.paths.apply_within(text, self.known, self.quoting + 1))??;
+        let inner = reaches.then(|| self.paths.apply_within(text, self.known, self.quoting + 1))??;
         self.shaped.items = self.shaped.items.max(inner.items);
         Some(inner.text).filter(|inner| inner != text)
     }
@@ -296,19 +245,14 @@ fn learn(known: &mut Known, node: &Value, class: Class, shortest: usize) {
         Value::Number(number) => number.as_str(),
         Value::Null | Value::Bool(_) => return,
     };
-    let is_common = text
-        .bytes()
-        .all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+    let is_common = text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
     if text.len() >= shortest || !is_common {
         known.learn(text, class);
     }
 }
 
 fn wraps_prose(root: &Value) -> bool {
-    let only = root
-        .as_object()
-        .filter(|map| map.len() == 1)
-        .and_then(|map| map.iter().next());
+    let only = root.as_object().filter(|map| map.len() == 1).and_then(|map| map.iter().next());
     matches!(only, Some((key, Value::String(text)))
         if matches!(key.as_str(), "result" | "content" | "text")
             && text.contains([' ', ':'])

@@ -1,7 +1,7 @@
 //! Writes screened JSON: the source's own bytes, with a mark in place of each finding.
 
 use crate::class::Class;
-use crate::json::Literal;
+use crate::json::{self, Literal};
 use crate::mark;
 use crate::paths::{Flags, Marks};
 use crate::scan::{Finding, Look, Scanner, key_names};
@@ -26,14 +26,7 @@ pub(crate) struct Extent {
 impl Renderer<'_> {
     /// Writes the JSON value at `start`. Past `room` characters it only searches, and the caller
     /// must discard what was written.
-    pub fn value(
-        &mut self,
-        source: &str,
-        start: usize,
-        names: Names,
-        marks: &Marks,
-        room: usize,
-    ) -> Extent {
+    pub fn value(&mut self, source: &str, start: usize, names: Names, marks: &Marks, room: usize) -> Extent {
         let counts = source.len() > room;
         // Escapes and multi-byte characters make the source longer than what it says.
         let mut surplus = 0;
@@ -45,8 +38,7 @@ impl Renderer<'_> {
                 Leaf::Key(literal) | Leaf::String(literal) => {
                     let flags = marks.at(literal.body.start - 1);
                     let names = if is_key { key_names(names) } else { names };
-                    self.scanner
-                        .search(&literal.text, names, self.look_under(flags), 0);
+                    self.scanner.search(&literal.text, names, self.look_under(flags), 0);
                     if flags.has(Flags::MASK) {
                         self.mask_whole(&literal.text);
                     }
@@ -63,18 +55,13 @@ impl Renderer<'_> {
                 }
                 Leaf::Bare(token, at) => {
                     let flags = marks.at(at);
-                    self.scanner
-                        .search_bare(token, names, self.look_under(flags));
+                    self.scanner.search_bare(token, names, self.look_under(flags));
                     let found = self.scanner.found.first().map(|finding| finding.class);
-                    let masked =
-                        (flags.has(Flags::MASK) && token != "null").then_some(Class::Masked);
+                    let masked = (flags.has(Flags::MASK) && token != "null").then_some(Class::Masked);
                     if let Some(class) = found.or(masked).filter(|_| at - start - surplus <= room) {
                         self.out.push_str(source.span(copied..at));
                         self.out.push('"');
-                        let form = Form {
-                            bare: true,
-                            quoting: 0,
-                        };
+                        let form = Form { bare: true, quoting: 0 };
                         mark::write(self.context, class, token, form, &mut self.out);
                         self.out.push('"');
                         copied = at + token.len();
@@ -83,18 +70,14 @@ impl Renderer<'_> {
             }
         });
         self.out.push_str(source.span(copied..end));
-        Extent {
-            end,
-            chars: end - start - surplus,
-        }
+        Extent { end, chars: end - start - surplus }
     }
 
     /// Writes a string literal, cut after `length` bytes of its text. The whole text is searched
     /// first, so that the cut cannot leave half a value unrecognised.
     pub fn string(&mut self, source: &str, literal: &Literal, fenced: bool, length: usize) {
         self.scanner.found.clear();
-        self.scanner
-            .search(&literal.text, Names::default(), self.look, 0);
+        self.scanner.search(&literal.text, Names::default(), self.look, 0);
         self.out.push('"');
         self.body(source, literal, fenced, length);
         self.out.push('"');
@@ -117,19 +100,12 @@ impl Renderer<'_> {
             mark::write_fence(self.context.nonce, false, &mut self.out);
         }
         let mut copied = literal.body.start;
-        for finding in self
-            .scanner
-            .found
-            .iter()
-            .take_while(|f| f.range.start < length)
-        {
-            self.out
-                .push_str(source.span(copied..literal.source_offset(finding.range.start)));
+        for finding in self.scanner.found.iter().take_while(|f| f.range.start < length) {
+            self.out.push_str(source.span(copied..literal.source_offset(finding.range.start)));
             write_finding(self.context, &literal.text, finding, 1, &mut self.out);
             copied = literal.source_offset(finding.range.end);
         }
-        self.out
-            .push_str(source.span(copied..literal.source_offset(length)));
+        self.out.push_str(source.span(copied..literal.source_offset(length)));
         if length < literal.text.len() {
             self.out.push_str(mark::CUT);
         }
@@ -160,23 +136,15 @@ fn write_finding(context: &Context, text: &str, finding: &Finding, outer: u8, ou
     let value = text.span(range.clone());
     let is_escaped = form.quoting > 0 && value.contains('\\');
     // The depth is sealed only where it matters, so that equal values give equal masks.
-    let sealed = Form {
-        bare: form.bare,
-        quoting: if is_escaped { form.quoting } else { 0 },
-    };
+    let sealed = Form { bare: form.bare, quoting: if is_escaped { form.quoting } else { 0 } };
     let quote = |out: &mut String| {
         if form.bare {
-            out.extend(std::iter::repeat_n('\\', (1 << (form.quoting + outer)) - 1));
-            out.push('"');
+            json::write_quote(form.quoting + outer, out);
         }
     };
     quote(out);
     // A marker would be restored as the character, not as its escape, so that takes a handle.
-    let class = if *class == Class::Character && is_escaped {
-        Class::Invisible
-    } else {
-        *class
-    };
+    let class = if *class == Class::Character && is_escaped { Class::Invisible } else { *class };
     mark::write(context, class, value, sealed, out);
     quote(out);
 }

@@ -35,11 +35,7 @@ pub struct TooLarge {
 
 impl fmt::Display for TooLarge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "the result has {} {}, and the limit is {}",
-            self.size, self.unit, self.limit
-        )
+        write!(f, "the result has {} {}, and the limit is {}", self.size, self.unit, self.limit)
     }
 }
 
@@ -88,10 +84,7 @@ impl<'s> Reply<'s> {
             content_end: None,
             is_error: false,
         };
-        reply
-            .renderer
-            .out
-            .reserve(source.len() + source.len() / 4 + 256);
+        reply.renderer.out.reserve(source.len() + source.len() / 4 + 256);
         match skip_space(source, 0) {
             open if source.byte(open) == b'{' => _ = reply.object(open, root),
             _ => reply.renderer.out.push_str("{}"),
@@ -100,11 +93,7 @@ impl<'s> Reply<'s> {
         if root == Part::ToolResult {
             reply.add_notices(excess);
         }
-        Written {
-            json: reply.renderer.out,
-            is_error: reply.is_error,
-            excess,
-        }
+        Written { json: reply.renderer.out, is_error: reply.is_error, excess }
     }
 
     fn limit(&self) -> usize {
@@ -112,23 +101,10 @@ impl<'s> Reply<'s> {
     }
 
     fn excess(&self) -> Option<TooLarge> {
-        let size = self
-            .text
-            .max(self.structured)
-            .max(self.other + self.left_out);
-        let chars = TooLarge {
-            size,
-            limit: self.limit(),
-            unit: "characters",
-        };
-        let items = TooLarge {
-            size: self.items,
-            limit: self.paths.page_items,
-            unit: "items",
-        };
-        [items, chars]
-            .into_iter()
-            .find(|measure| measure.size > measure.limit)
+        let size = self.text.max(self.structured).max(self.other + self.left_out);
+        let chars = TooLarge { size, limit: self.limit(), unit: "characters" };
+        let items = TooLarge { size: self.items, limit: self.paths.page_items, unit: "items" };
+        [items, chars].into_iter().find(|measure| measure.size > measure.limit)
     }
 
     /// Writes the value at `at` and returns its end. The layout has no cycle, which bounds the depth.
@@ -140,9 +116,7 @@ impl<'s> Reply<'s> {
             (b'-' | b'0'..=b'9', Part::Number | Part::Opaque) => self.verbatim(at),
             (first, Part::ErrorFlag) => {
                 self.is_error = first == b't';
-                self.renderer
-                    .out
-                    .push_str(if self.is_error { "true" } else { "false" });
+                self.renderer.out.push_str(if self.is_error { "true" } else { "false" });
                 value_end(self.source, at)
             }
             (_, Part::Structured) => self.structured(at),
@@ -166,26 +140,18 @@ impl<'s> Reply<'s> {
             };
             let role = part.member(&key.text);
             let is_content = part == Part::ToolResult && role == Some(Part::Block);
-            let is_misshapen =
-                is_content && (self.source.byte(value) != b'[' || self.content_end.is_some());
+            let is_misshapen = is_content && (self.source.byte(value) != b'[' || self.content_end.is_some());
             if role == Some(Part::Omitted) || is_misshapen {
                 return value_end(self.source, value);
             }
             let end = self.entry(is_root, |reply| {
                 if role.is_some() {
-                    reply
-                        .renderer
-                        .out
-                        .push_str(reply.source.span(key.body.start - 1..key.end()));
+                    reply.renderer.out.push_str(reply.source.span(key.body.start - 1..key.end()));
                 } else {
                     reply.value(key.body.start - 1, Part::Data, "");
                 }
                 reply.renderer.out.push(':');
-                let unlisted = if is_root || part == Part::Meta {
-                    Part::Document
-                } else {
-                    Part::Data
-                };
+                let unlisted = if is_root || part == Part::Meta { Part::Document } else { Part::Data };
                 reply.value(value, role.unwrap_or(unlisted), &key.text)
             });
             if is_content {
@@ -205,9 +171,7 @@ impl<'s> Reply<'s> {
                 return value_end(self.source, value);
             }
             let is_object = self.source.byte(value) == b'{';
-            self.entry(true, |reply| {
-                reply.value(value, if is_object { part } else { Part::Data }, "")
-            })
+            self.entry(true, |reply| reply.value(value, if is_object { part } else { Part::Data }, ""))
         });
         self.renderer.out.push(']');
         end
@@ -259,10 +223,8 @@ impl<'s> Reply<'s> {
         };
         if matches!(part, Part::Text | Part::Remark) {
             self.text(&literal, part);
-        } else if part.admits(&literal.text) {
-            self.renderer
-                .out
-                .push_str(self.source.span(at..literal.end()));
+        } else if part.admits(&literal.text) && !self.renderer.scanner.holds_secret(&literal.text) {
+            self.renderer.out.push_str(self.source.span(at..literal.end()));
         } else {
             self.value(at, Part::Data, "");
         }
@@ -293,31 +255,19 @@ impl<'s> Reply<'s> {
         }
         let chars = text.chars().count();
         self.text += chars;
-        let cut = (chars > room)
-            .then(|| text.char_indices().nth(room))
-            .flatten();
+        let cut = (chars > room).then(|| text.char_indices().nth(room)).flatten();
         cut.map_or(text.len(), |(at, _)| at)
     }
 
     fn shaped_text(&mut self, shaped: &Shaped, fenced: bool, room: usize) {
         let start = shaped.text.find(['{', '[']).unwrap_or(0);
         let outer = std::mem::replace(&mut self.renderer.out, shaped.text.before(start).to_owned());
-        let extent = self.renderer.value(
-            &shaped.text,
-            start,
-            Names::default(),
-            &shaped.marks,
-            usize::MAX,
-        );
+        let extent = self.renderer.value(&shaped.text, start, Names::default(), &shaped.marks, usize::MAX);
         let mut text = std::mem::replace(&mut self.renderer.out, outer);
         text.push_str(shaped.text.after(extent.end));
         let is_cut = self.spend(&shaped.text, room) < shaped.text.len();
         if is_cut {
-            text.truncate(
-                text.char_indices()
-                    .nth(room)
-                    .map_or(text.len(), |(at, _)| at),
-            );
+            text.truncate(text.char_indices().nth(room).map_or(text.len(), |(at, _)| at));
             text.push_str(mark::CUT);
         }
         if fenced && (is_cut || self.paths.rules.untrusted.is_empty()) {
@@ -339,21 +289,14 @@ impl<'s> Reply<'s> {
         if has_paths && self.paths.rules.has_reply_paths() {
             let end = value_end(self.source, at);
             if let Some(shaped) = self.shape(self.source.span(at..end)) {
-                return (
-                    end,
-                    self.renderer
-                        .value(&shaped.text, 0, names, &shaped.marks, room)
-                        .chars,
-                );
+                return (end, self.renderer.value(&shaped.text, 0, names, &shaped.marks, room).chars);
             }
             if self.paths.guard() && matches!(self.source.byte(at), b'{' | b'[' | b'"') {
                 (self.withheld, self.rejected) = (true, true);
                 return (end, 0);
             }
         }
-        let extent = self
-            .renderer
-            .value(self.source, at, names, &Marks::default(), room);
+        let extent = self.renderer.value(self.source, at, names, &Marks::default(), room);
         (extent.end, extent.chars)
     }
 
@@ -369,31 +312,17 @@ impl<'s> Reply<'s> {
     }
 
     fn add_notices(&mut self, excess: Option<TooLarge>) {
-        let outcome = if self.is_error {
-            "The tool reported an error."
-        } else {
-            "The call succeeded."
-        };
+        let outcome = if self.is_error { "The tool reported an error." } else { "The call succeeded." };
         let withheld = self.withheld.then(|| format!("{WITHHELD} {outcome}"));
-        let cut = excess.map(|excess| {
-            format!("Sluice cut this result, so it is incomplete: {excess}. {outcome}")
-        });
+        let cut = excess.map(|excess| format!("Sluice cut this result, so it is incomplete: {excess}. {outcome}"));
         let out = &mut self.renderer.out;
         let end = self.content_end.unwrap_or_else(|| {
             let is_empty = out.len() == 2;
-            out.insert_str(
-                1,
-                if is_empty {
-                    r#""content":[]"#
-                } else {
-                    r#""content":[],"#
-                },
-            );
+            out.insert_str(1, if is_empty { r#""content":[]"# } else { r#""content":[],"# });
             r#"{"content":["#.len()
         });
-        let blocks: Vec<String> = (withheld.into_iter().chain(cut))
-            .map(|notice| format!(r#"{{"type":"text","text":"{notice}"}}"#))
-            .collect();
+        let blocks: Vec<String> =
+            (withheld.into_iter().chain(cut)).map(|notice| format!(r#"{{"type":"text","text":"{notice}"}}"#)).collect();
         if !blocks.is_empty() {
             let comma = if out.behind(end, 1) == b'[' { "" } else { "," };
             out.insert_str(end, &format!("{comma}{}", blocks.join(",")));

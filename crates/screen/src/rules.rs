@@ -46,25 +46,14 @@ pub struct Path(JsonPath);
 impl Rules {
     /// Whether any path applies to replies, which then have to be parsed.
     pub(crate) fn has_reply_paths(&self) -> bool {
-        let lists = [
-            &self.drop,
-            &self.mask,
-            &self.keep,
-            &self.html,
-            &self.untrusted,
-            &self.reveal,
-        ];
+        let lists = [&self.drop, &self.mask, &self.keep, &self.html, &self.untrusted, &self.reveal];
         self.page_items.is_some() || lists.iter().any(|paths| !paths.is_empty())
     }
 }
 
 impl Default for Parts {
     fn default() -> Self {
-        Self {
-            personal: true,
-            secrets: true,
-            untrusted: true,
-        }
+        Self { personal: true, secrets: true, untrusted: true }
     }
 }
 
@@ -85,21 +74,17 @@ impl FromStr for Path {
     fn from_str(source: &str) -> Result<Self, String> {
         // The parser recurses on brackets and backtracks on parentheses.
         if source.matches(['(', '?']).count() > 8 {
-            return Err(format!(
-                "the JSONPath `{source}` has more than 8 filters and parentheses"
-            ));
+            return Err(format!("the JSONPath `{source}` has more than 8 filters and parentheses"));
         }
-        JsonPath::parse(source.trim()).map(Self).map_err(|error| {
-            format!("`{source}` is not a JSONPath such as `$.contacts[*].phone`: {error}")
-        })
+        JsonPath::parse(source.trim())
+            .map(Self)
+            .map_err(|error| format!("`{source}` is not a JSONPath such as `$.contacts[*].phone`: {error}"))
     }
 }
 
 impl<'de> Deserialize<'de> for Path {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(de::Error::custom)
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

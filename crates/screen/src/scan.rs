@@ -58,18 +58,9 @@ impl Scanner<'_> {
         let mut islands = Vec::new();
         let at = next_trigger(text, 0);
         if at < text.len() {
-            self.detect(
-                text,
-                at,
-                Labels::new(text, names),
-                look,
-                depth,
-                &mut islands,
-            );
+            self.detect(text, at, Labels::new(text, names), look, depth, &mut islands);
         }
-        let is_all_json = islands
-            .first()
-            .is_some_and(|json| json.len() >= text.trim().len());
+        let is_all_json = islands.first().is_some_and(|json| json.len() >= text.trim().len());
         if !is_all_json {
             self.find_listed(text, names, look, &islands);
         }
@@ -92,13 +83,14 @@ impl Scanner<'_> {
         }
     }
 
+    /// Whether `text` holds one of the policy's secrets.
+    pub fn holds_secret(&self, text: &str) -> bool {
+        secrets_in(self.secrets, text).next().is_some()
+    }
+
     pub fn add(&mut self, range: Range<usize>, class: Class) {
         if !range.is_empty() {
-            self.found.push(Finding {
-                range,
-                class,
-                form: Form::default(),
-            });
+            self.found.push(Finding { range, class, form: Form::default() });
         }
     }
 
@@ -149,35 +141,20 @@ impl Scanner<'_> {
                 b'{' | b'"' => None,
                 b'@' | b'%' | b'&' | b'\\' => {
                     next = email::after_escape(text, at);
-                    look.personal
-                        .then(|| email::find(text, at, &mut labels))
-                        .flatten()
+                    look.personal.then(|| email::find(text, at, &mut labels)).flatten()
                 }
-                b'_' | b'-' | b'.' | b':' | b'A' | b'J' => {
-                    look.token_formats.then(|| secret::find(text, at)).flatten()
-                }
+                b'_' | b'-' | b'.' | b':' | b'A' | b'J' => look.token_formats.then(|| secret::find(text, at)).flatten(),
                 _ => match text.char_at(at) {
-                    '＠' => look
-                        .personal
-                        .then(|| email::find(text, at, &mut labels))
-                        .flatten(),
-                    c if digit(c).is_none() => look
-                        .invisible
-                        .then(|| invisible::find(text, at, &mut next))
-                        .flatten(),
+                    '＠' => look.personal.then(|| email::find(text, at, &mut labels)).flatten(),
+                    c if digit(c).is_none() => look.invisible.then(|| invisible::find(text, at, &mut next)).flatten(),
                     _ if look.personal || look.known_numbers => {
                         number::find(text, at, &mut next, &mut labels, self.known, look.personal)
                     }
                     _ => None,
                 },
             };
-            if let Some(Hit {
-                range,
-                class,
-                by_spelling,
-            }) = hit
-            {
-                if by_spelling || (look.remember_all && class < Class::Invisible) {
+            if let Some(Hit { range, class, by_spelling }) = hit {
+                if by_spelling || (look.remember_all && class.is_personal()) {
                     self.known.learn(text.span(range.clone()), class);
                 }
                 next = next.max(range.end);
@@ -233,25 +210,15 @@ impl Scanner<'_> {
         let mut report = |range: Range<usize>, class: Class| {
             let counts = is_outside(&range);
             if counts {
-                found.push(Finding {
-                    range,
-                    class,
-                    form: Form::default(),
-                });
+                found.push(Finding { range, class, form: Form::default() });
             }
             counts
         };
-        for secret in self.secrets.iter().filter(|_| look.policy_secrets) {
-            let secret = secret.trim_ascii();
-            if (SHORTEST_SECRET..=text.len()).contains(&secret.len()) {
-                for start in memchr::memmem::find_iter(text.as_bytes(), secret) {
-                    report(start..start + secret.len(), Class::Secret);
-                }
-            }
+        if look.policy_secrets {
+            secrets_in(self.secrets, text).for_each(|range| _ = report(range, Class::Secret));
         }
         if self.known.has_texts() {
-            self.known
-                .find(text, |range, class| _ = report(range, class));
+            self.known.find(text, |range, class| _ = report(range, class));
         }
         if look.personal && !self.detectors.is_empty() {
             let mut own = |range: Range<usize>, class| {
@@ -263,12 +230,7 @@ impl Scanner<'_> {
                 true => self.detectors.field(&json::unescape(name)),
                 false => self.detectors.field(name),
             };
-            match names
-                .0
-                .iter()
-                .take_while(|name| !name.is_empty())
-                .find_map(field)
-            {
+            match names.0.iter().take_while(|name| !name.is_empty()).find_map(field) {
                 Some(class) => own(0..text.len(), class),
                 None => self.detectors.find(text, own),
             }
@@ -281,14 +243,18 @@ pub(crate) fn key_names(container: Names) -> Names {
     container.within("")
 }
 
+fn secrets_in(secrets: &[String], text: &str) -> impl Iterator<Item = Range<usize>> {
+    let secrets = secrets.iter().map(|secret| secret.trim_ascii());
+    secrets
+        .filter(|secret| (SHORTEST_SECRET..=text.len()).contains(&secret.len()))
+        .flat_map(|secret| text.match_indices(secret).map(|(start, found)| start..start + found.len()))
+}
+
 fn opens_json(text: &str, at: usize) -> bool {
     let next = text.byte(json::skip_space(text, at + 1));
     match text.byte(at) {
         b'{' => next == b'"',
-        b'[' => matches!(
-            next,
-            b'"' | b'{' | b'[' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b']'
-        ),
+        b'[' => matches!(next, b'"' | b'{' | b'[' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b']'),
         _ => at == 0 || (text.behind(at, 1) != b'\\' && matches!(next, b'{' | b'[' | b'\\')),
     }
 }

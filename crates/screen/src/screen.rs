@@ -73,10 +73,7 @@ impl Screened {
 
 impl<'a> Screen<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        Self {
-            context,
-            known: Known::default(),
-        }
+        Self { context, known: Known::default() }
     }
 
     /// Puts real values back at the `restore` paths, and refuses Sluice's marks anywhere else.
@@ -87,32 +84,16 @@ impl<'a> Screen<'a> {
 
     /// Learns what the inspecting tool's `rules` would hide in `state`, to hide it in the reply too.
     pub fn learn(&mut self, rules: &Rules, state: &Value) {
-        let look = Look {
-            remember_all: true,
-            ..self.look(rules.parts)
-        };
+        let look = Look { remember_all: true, ..self.look(rules.parts) };
         let Shaped { text, marks, .. } = self.shape(rules, state);
         // With no room nothing is sealed or written.
         renderer(&self.context, &mut self.known, look).value(&text, 0, Names::default(), &marks, 0);
     }
 
     /// Screens the valid JSON text of a `CallToolResult`.
-    pub fn tool_result(
-        &mut self,
-        rules: &Rules,
-        raw: &str,
-        occasion: Occasion,
-    ) -> Result<Screened, TooLarge> {
-        let paths = Paths {
-            reveals: occasion == Occasion::Confirmation,
-            ..self.paths(rules)
-        };
-        self.reply(
-            paths,
-            raw,
-            Part::ToolResult,
-            rules.truncate || occasion != Occasion::Read,
-        )
+    pub fn tool_result(&mut self, rules: &Rules, raw: &str, occasion: Occasion) -> Result<Screened, TooLarge> {
+        let paths = Paths { reveals: occasion == Occasion::Confirmation, ..self.paths(rules) };
+        self.reply(paths, raw, Part::ToolResult, rules.truncate || occasion != Occasion::Read)
     }
 
     /// Screens the valid JSON text of any other object from an upstream. An error is cut rather
@@ -120,33 +101,19 @@ impl<'a> Screen<'a> {
     pub fn message(&mut self, rules: &Rules, raw: &str, kind: Kind) -> Result<Screened, TooLarge> {
         // A sampling request is the upstream's own conversation, whose model knows of no fence.
         let fences = rules.parts.untrusted && kind != Kind::InputRequest;
-        let paths = Paths {
-            fences,
-            ..self.paths(rules)
-        };
-        self.reply(
-            paths,
-            raw,
-            Part::Message(kind),
-            kind.may_be_cut(rules.truncate),
-        )
+        let paths = Paths { fences, ..self.paths(rules) };
+        self.reply(paths, raw, Part::Message(kind), kind.may_be_cut(rules.truncate))
     }
 
     /// Screens a preview. It is never cut or fenced, and hidden characters always show.
     pub fn preview(&mut self, rules: &Rules, value: &Value) -> Screened {
-        let look = Look {
-            invisible: true,
-            ..self.look(rules.parts)
-        };
+        let look = Look { invisible: true, ..self.look(rules.parts) };
         let Shaped { text, marks, .. } = self.shape(rules, value);
         let json = self.until_settled(look, |mut renderer| {
             renderer.value(&text, 0, Names::default(), &marks, usize::MAX);
             renderer.out
         });
-        Screened {
-            json,
-            is_error: false,
-        }
+        Screened { json, is_error: false }
     }
 
     /// Screens text for an audit row or a log line, whatever the key may see. The same text gives
@@ -157,11 +124,7 @@ impl<'a> Screen<'a> {
 
     /// [`Self::label`] for a value whose name, such as `phone`, says what it is.
     pub fn named_label(&self, name: &str, text: &str) -> String {
-        let look = Look {
-            personal: true,
-            imitations: false,
-            ..self.look(Parts::default())
-        };
+        let look = Look { personal: true, imitations: false, ..self.look(Parts::default()) };
         let mut known = Known::default();
         let mut renderer = renderer(&self.context, &mut known, look);
         renderer.plain(text, Names::default().within(name));
@@ -180,27 +143,18 @@ impl<'a> Screen<'a> {
 
     /// What this call has hidden so far, to be stored with a proposal.
     pub fn hidden(&self) -> Hidden {
-        self.known.export()
+        self.known.export(&self.context)
     }
 
     /// Hides, in this call too, what an earlier one hid.
     pub fn recall(&mut self, hidden: &Hidden) {
-        self.known.import(hidden);
+        self.known.import(&self.context, hidden);
     }
 
-    fn reply(
-        &mut self,
-        paths: Paths,
-        raw: &str,
-        root: Part,
-        may_cut: bool,
-    ) -> Result<Screened, TooLarge> {
+    fn reply(&mut self, paths: Paths, raw: &str, root: Part, may_cut: bool) -> Result<Screened, TooLarge> {
         let look = self.look(paths.rules.parts);
-        let Written {
-            json,
-            is_error,
-            excess,
-        } = self.until_settled(look, |renderer| Reply::write(renderer, paths, raw, root));
+        let Written { json, is_error, excess } =
+            self.until_settled(look, |renderer| Reply::write(renderer, paths, raw, root));
         match excess {
             Some(excess) if !may_cut => Err(excess),
             _ => Ok(Screened { json, is_error }),
@@ -221,22 +175,10 @@ impl<'a> Screen<'a> {
 
     /// Applies the paths that hide things to a value that is not a reply.
     fn shape(&mut self, rules: &Rules, value: &Value) -> Shaped {
-        let paths = Paths {
-            fences: false,
-            converts_html: false,
-            page_items: usize::MAX,
-            ..self.paths(rules)
-        };
+        let paths = Paths { fences: false, converts_html: false, page_items: usize::MAX, ..self.paths(rules) };
         let text = value.to_string();
-        let shaped = rules
-            .has_reply_paths()
-            .then(|| paths.apply(&text, &mut self.known))
-            .flatten();
-        shaped.unwrap_or(Shaped {
-            text,
-            marks: Marks::default(),
-            items: 0,
-        })
+        let shaped = rules.has_reply_paths().then(|| paths.apply(&text, &mut self.known)).flatten();
+        shaped.unwrap_or(Shaped { text, marks: Marks::default(), items: 0 })
     }
 
     fn paths<'r>(&self, rules: &'r Rules) -> Paths<'r> {
@@ -264,19 +206,7 @@ impl<'a> Screen<'a> {
 }
 
 fn renderer<'s>(context: &'s Context<'s>, known: &'s mut Known, look: Look) -> Renderer<'s> {
-    let Context {
-        detectors, secrets, ..
-    } = *context;
-    let scanner = Scanner {
-        detectors,
-        secrets,
-        known,
-        found: Vec::new(),
-    };
-    Renderer {
-        context,
-        scanner,
-        look,
-        out: String::new(),
-    }
+    let Context { detectors, secrets, .. } = *context;
+    let scanner = Scanner { detectors, secrets, known, found: Vec::new() };
+    Renderer { context, scanner, look, out: String::new() }
 }

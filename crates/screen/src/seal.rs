@@ -40,10 +40,7 @@ impl Sealer {
         let mut stream = ChaCha20::new(key.into(), b"sluice/masks".into());
         stream.apply_keystream(&mut hash_key);
         stream.apply_keystream(&mut cipher_key);
-        Self {
-            hash: SipHasher24::new_with_key(&hash_key),
-            cipher_key,
-        }
+        Self { hash: SipHasher24::new_with_key(&hash_key), cipher_key }
     }
 
     /// Appends the handle of `value` to `out`.
@@ -62,10 +59,7 @@ impl Sealer {
         let (body, tag) = sealed.split_last_chunk_mut::<TAG>()?;
         self.apply_cipher(*tag, body);
         let expected = self.tag(tenant, kind, body);
-        let difference = expected
-            .iter()
-            .zip(*tag)
-            .fold(0, |all, (a, b)| all | (a ^ b));
+        let difference = expected.iter().zip(*tag).fold(0, |all, (a, b)| all | (a ^ b));
         if difference == 0 { decode(body) } else { None }
     }
 
@@ -91,20 +85,12 @@ fn encode(value: &str, form: Form, out: &mut Vec<u8>) {
     let header = (form.quoting & QUOTING) | if form.bare { BARE } else { 0 };
     let nibble = |byte: &u8| match byte {
         b'0'..=b'9' => Some(byte - b'0'),
-        _ => NIBBLES
-            .iter()
-            .position(|known| known == byte)
-            .map(|place| place as u8),
+        _ => NIBBLES.iter().position(|known| known == byte).map(|place| place as u8),
     };
     if value.as_bytes().iter().all(|byte| nibble(byte).is_some()) {
         out.push(header | PACKED | if value.len() % 2 == 1 { PADDED } else { 0 });
         let half = |byte: Option<&u8>| byte.and_then(nibble).unwrap_or(0xf);
-        out.extend(
-            value
-                .as_bytes()
-                .chunks(2)
-                .map(|two| half(two.first()) << 4 | half(two.get(1))),
-        );
+        out.extend(value.as_bytes().chunks(2).map(|two| half(two.first()) << 4 | half(two.get(1))));
     } else {
         out.push(header);
         out.extend_from_slice(value.as_bytes());
@@ -117,16 +103,11 @@ fn decode(plain: &[u8]) -> Option<(String, Form)> {
         body.to_vec()
     } else {
         let nibbles = body.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
-        nibbles
-            .filter_map(|nibble| NIBBLES.get(usize::from(nibble)).copied())
-            .collect()
+        nibbles.filter_map(|nibble| NIBBLES.get(usize::from(nibble)).copied()).collect()
     };
     if header & PADDED != 0 {
         bytes.pop();
     }
-    let form = Form {
-        bare: header & BARE != 0,
-        quoting: header & QUOTING,
-    };
+    let form = Form { bare: header & BARE != 0, quoting: header & QUOTING };
     Some((String::from_utf8(bytes).ok()?, form))
 }

@@ -89,10 +89,7 @@ pub(crate) struct Bytes<const N: usize> {
 
 impl<const N: usize> Bytes<N> {
     pub fn new() -> Self {
-        Self {
-            bytes: [0; N],
-            len: 0,
-        }
+        Self { bytes: [0; N], len: 0 }
     }
 
     /// False when there is no room.
@@ -131,8 +128,7 @@ pub(crate) fn is_cjk(c: char) -> bool {
 
 /// Letters of the scripts that put spaces between words.
 pub(crate) fn is_letter(c: char) -> bool {
-    c.is_ascii_alphabetic()
-        || matches!(c, 'º' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='\u{52f}' | '\u{1e00}'..='\u{1eff}')
+    c.is_ascii_alphabetic() || matches!(c, 'º' | 'À'..='Ö' | 'Ø'..='ö' | 'ø'..='\u{52f}' | '\u{1e00}'..='\u{1eff}')
 }
 
 /// The value of an ASCII, full-width or Arabic digit.

@@ -7,6 +7,7 @@ use crate::text::Text;
 
 /// Below this depth values are still visited, under the names of the last level that was kept.
 const DEEPEST: usize = 128;
+const LONGEST_NAME: usize = 256;
 
 /// The field that holds a value, then the fields around that, as they are spelled in the source.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +23,8 @@ pub(crate) enum Leaf<'t> {
 impl<'t> Names<'t> {
     pub fn within(self, name: &'t str) -> Self {
         let [field, parent, _] = self.0;
-        Self([name, field, parent])
+        // Names are read again for each value, so their length must be bounded.
+        Self([if name.len() > LONGEST_NAME { "unknown" } else { name }, field, parent])
     }
 }
 
@@ -33,13 +35,7 @@ pub(crate) fn walk<'t>(
     names: Names<'t>,
     mut visit: impl FnMut(Leaf<'t>, Names<'t>),
 ) -> usize {
-    let mut place = Place {
-        level: Level {
-            names,
-            ..Level::default()
-        },
-        ..Place::default()
-    };
+    let mut place = Place { level: Level { names, ..Level::default() }, ..Place::default() };
     let mut at = start;
     loop {
         match source.byte(at) {
@@ -75,8 +71,8 @@ pub(crate) fn walk<'t>(
             _ => {
                 let end = bare_end(source, at);
                 let next = skip_space(source, end);
-                let delimited = matches!(source.byte(next), b',' | b'}' | b']')
-                    || (place.depth == 0 && next == source.len());
+                let delimited =
+                    matches!(source.byte(next), b',' | b'}' | b']') || (place.depth == 0 && next == source.len());
                 if end == at || !delimited {
                     return at;
                 }
@@ -138,16 +134,9 @@ impl<'t> Place<'t> {
             return;
         }
         let is_row = is_array && self.level.is_array;
-        let declares =
-            is_array && matches!(self.level.key, "columns" | "headers" | "header" | "fields");
+        let declares = is_array && matches!(self.level.key, "columns" | "headers" | "header" | "fields");
         let is_heading = declares || (is_row && self.level.index == 0 && !self.declared);
-        let inner = Level {
-            names: self.names(),
-            is_array,
-            is_row,
-            is_heading,
-            ..Level::default()
-        };
+        let inner = Level { names: self.names(), is_array, is_row, is_heading, ..Level::default() };
         if is_heading {
             self.headings.clear();
             self.declared = declares;
@@ -172,8 +161,7 @@ impl<'t> Place<'t> {
 
     #[inline]
     fn string(&mut self, spelling: &'t str) {
-        let names_column =
-            || self.level.key == "name" && self.outer.last().is_some_and(|o| o.is_heading);
+        let names_column = || self.level.key == "name" && self.outer.last().is_some_and(|o| o.is_heading);
         if self.level.is_heading || names_column() {
             self.headings.push(spelling);
         }
@@ -184,26 +172,11 @@ impl<'t> Place<'t> {
 }
 
 fn is_value_key(key: &str) -> bool {
-    matches!(
-        key,
-        "value" | "number" | "address" | "valor" | "numero" | "Value"
-    )
+    matches!(key, "value" | "number" | "address" | "valor" | "numero" | "Value")
 }
 
 fn is_tag_key(key: &str) -> bool {
-    matches!(
-        key,
-        "type"
-            | "kind"
-            | "name"
-            | "label"
-            | "field"
-            | "key"
-            | "system"
-            | "channel"
-            | "tipo"
-            | "Name"
-    )
+    matches!(key, "type" | "kind" | "name" | "label" | "field" | "key" | "system" | "channel" | "tipo" | "Name")
 }
 
 /// The tag in `"…", "type": "phone"`, for a value that comes before it.
@@ -211,10 +184,7 @@ fn tag_ahead(rest: &str) -> Option<&str> {
     let near = rest.before(rest.floor_char_boundary(96));
     let (_, next) = near.split(['{', '[', '}']).next()?.split_once(',')?;
     let mut quoted = next.split('"').skip(1).step_by(2);
-    quoted
-        .next()
-        .filter(|key| is_tag_key(key))
-        .and(quoted.next())
+    quoted.next().filter(|key| is_tag_key(key)).and(quoted.next())
 }
 
 fn bare_end(source: &str, at: usize) -> usize {
@@ -222,9 +192,7 @@ fn bare_end(source: &str, at: usize) -> usize {
     let first = at + usize::from(source.byte(at) == b'-');
     let mut end = digits(first);
     if end == first {
-        let word = ["true", "false", "null"]
-            .into_iter()
-            .find(|word| source.after(at).starts_with(word));
+        let word = ["true", "false", "null"].into_iter().find(|word| source.after(at).starts_with(word));
         return at + word.map_or(0, str::len);
     }
     if source.byte(end) == b'.' {

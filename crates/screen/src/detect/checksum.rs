@@ -2,11 +2,7 @@
 
 /// The value of the digits in `range`, or 0 if there are too few.
 pub(super) fn value(digits: &[u8], range: std::ops::Range<usize>) -> u32 {
-    digits
-        .get(range)
-        .unwrap_or_default()
-        .iter()
-        .fold(0, |value, &d| value * 10 + u32::from(d))
+    digits.get(range).unwrap_or_default().iter().fold(0, |value, &d| value * 10 + u32::from(d))
 }
 
 pub(super) fn passes_luhn(digits: &[u8]) -> bool {
@@ -50,10 +46,7 @@ pub(super) fn is_resident_id(digits: &[u8]) -> bool {
     digits.len() == 18
         && matches!(value(digits, 0..2), 11..=83)
         && digits.get(6..).is_some_and(starts_with_date)
-        && digits
-            .iter()
-            .fold(0, |sum, &digit| (sum * 2 + u32::from(digit)) % 11)
-            == 1
+        && digits.iter().fold(0, |sum, &digit| (sum * 2 + u32::from(digit)) % 11) == 1
 }
 
 /// Whether the digits begin with a year, a month and a day.
@@ -69,11 +62,7 @@ fn has_brazilian_check(digits: &[u8], period: usize) -> bool {
         let Some((check, body)) = body.split_last() else {
             return false;
         };
-        let weighted = body
-            .iter()
-            .rev()
-            .enumerate()
-            .map(|(i, &d)| usize::from(d) * (i % period + 2));
+        let weighted = body.iter().rev().enumerate().map(|(i, &d)| usize::from(d) * (i % period + 2));
         weighted.sum::<usize>() * 10 % 11 % 10 == usize::from(*check)
     };
     let varies = digits.iter().any(|digit| Some(digit) != digits.first());

@@ -6,9 +6,7 @@ use super::label::Labels;
 use crate::class::Class;
 use crate::text::{Text, follows_escape, is_letter, is_zero_width, percent_escape};
 
-const AT_SIGNS: [&str; 8] = [
-    "@", "%40", "%2540", "＠", "\\u0040", "&#64;", "&#x40;", "&commat;",
-];
+const AT_SIGNS: [&str; 8] = ["@", "%40", "%2540", "＠", "\\u0040", "&#64;", "&#x40;", "&commat;"];
 
 /// Where scanning goes on after `at`: the digits of a percent escape begin no number.
 pub(crate) fn after_escape(text: &str, at: usize) -> usize {
@@ -50,12 +48,7 @@ fn local_start(text: &str, sign: usize) -> usize {
                 c.len_utf8()
             }
             // An apostrophe is in O'Brien, and around `'ana@example.com'`.
-            None if c == '\''
-                && text.behind(at, 2).is_ascii_alphabetic()
-                && is_name_prefix(text, at - 2) =>
-            {
-                1
-            }
+            None if c == '\'' && text.behind(at, 2).is_ascii_alphabetic() && is_name_prefix(text, at - 2) => 1,
             None if matches!(c, '.' | '-' | '+') || is_zero_width(c) || is_full_width(c) => {
                 if is_full_width(c) {
                     start = at - c.len_utf8();
@@ -82,18 +75,13 @@ fn is_full_width(c: char) -> bool {
 /// Where the host name at `start` ends, and where the last label ends that could be a top level.
 fn domain_end(text: &str, start: usize) -> (usize, Option<usize>) {
     let (mut at, mut end) = (start, None);
-    let in_label = |c: char| {
-        is_letter(c) || c.is_ascii_digit() || c == '-' || is_zero_width(c) || is_full_width(c)
-    };
+    let in_label = |c: char| is_letter(c) || c.is_ascii_digit() || c == '-' || is_zero_width(c) || is_full_width(c);
     loop {
         let rest = text.after(at);
         let label = rest.before(rest.find(|c| !in_label(c)).unwrap_or(rest.len()));
         let top = match label.has_at(0, "xn--") {
             true => label,
-            false => label
-                .split(['-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9'])
-                .next()
-                .unwrap_or(""),
+            false => label.split(['-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9']).next().unwrap_or(""),
         };
         let top = top.trim_end_matches(is_zero_width);
         if at > start && top.len() >= 2 && !is_file_type(top) {
@@ -101,10 +89,7 @@ fn domain_end(text: &str, start: usize) -> (usize, Option<usize>) {
         }
         at += label.len();
         let dot = text.char_at(at);
-        if label.is_empty()
-            || !matches!(dot, '.' | '．')
-            || !in_label(text.char_at(at + dot.len_utf8()))
-        {
+        if label.is_empty() || !matches!(dot, '.' | '．') || !in_label(text.char_at(at + dot.len_utf8())) {
             return (at, end.filter(|_| !is_version(text, start)));
         }
         at += dot.len_utf8();
@@ -135,13 +120,10 @@ fn is_file_type(ending: &str) -> bool {
 fn is_login(text: &str, start: usize, sign: usize, end: usize) -> bool {
     let lead = text.before(start);
     let has_path = text.byte(end) == b':' && matches!(text.byte(end + 1), b'/' | b'~');
-    let user = lead.strip_suffix(':').map_or(start, |head| {
-        head.skip_back(head.len(), |b| {
-            b.is_ascii_alphanumeric() || b == b'_' || b == b'-'
-        })
-    });
-    let in_url = text.before(user).ends_with("://")
-        && text.byte(sign) == b'@'
-        && !text.before(user).ends_with("mailto://");
+    let user = lead
+        .strip_suffix(':')
+        .map_or(start, |head| head.skip_back(head.len(), |b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-'));
+    let in_url =
+        text.before(user).ends_with("://") && text.byte(sign) == b'@' && !text.before(user).ends_with("mailto://");
     text.span(start..sign) == "git" || has_path || in_url || lead.ends_with("ssh ")
 }

@@ -22,10 +22,7 @@ pub(crate) fn find(text: &str, at: usize, next: &mut usize) -> Option<Hit> {
         return is_hidden_character(first).then(hit);
     }
     let rest = text.after(at);
-    let run = rest.before(
-        rest.find(|c| !is_tag(c) && !is_selector(c))
-            .unwrap_or(rest.len()),
-    );
+    let run = rest.before(rest.find(|c| !is_tag(c) && !is_selector(c)).unwrap_or(rest.len()));
     *next = at + run.len();
     // One selector picks the form of an ideograph, and only a run of them can carry a message.
     let is_variant = is_selector(first) && run.len() == first.len_utf8();
@@ -45,7 +42,5 @@ fn is_selector(c: char) -> bool {
 fn names_region(tags: &str) -> bool {
     let spelled = || tags.chars().map(|tag| u32::from(tag) - 0xe0000);
     let regions = ["gbeng\x7f", "gbsct\x7f", "gbwls\x7f"];
-    regions
-        .iter()
-        .any(|region| region.chars().map(u32::from).eq(spelled()))
+    regions.iter().any(|region| region.chars().map(u32::from).eq(spelled()))
 }

@@ -32,10 +32,7 @@ pub(crate) struct Labels<'t> {
 
 impl Label {
     /// Nothing but words such as "number" and "value" was found.
-    const NONE: Self = Self {
-        sense: Sense::Filler,
-        distance: 0,
-    };
+    const NONE: Self = Self { sense: Sense::Filler, distance: 0 };
 
     pub fn is(self, class: Class) -> bool {
         self.sense == Sense::Is(class)
@@ -48,25 +45,14 @@ impl Label {
 
 impl<'t> Labels<'t> {
     pub fn new(text: &'t str, names: Names<'t>) -> Self {
-        Self {
-            text,
-            names,
-            by_name: None,
-            table: Table::new(text),
-            last: None,
-        }
+        Self { text, names, by_name: None, table: Table::new(text), last: None }
     }
 
     /// The names for JSON that begins at `at`, which the text before it may label.
     pub fn names_at(&self, at: usize) -> Names<'t> {
-        let lead = self
-            .text
-            .span(self.text.floor_char_boundary(at.saturating_sub(32))..at)
-            .trim_end();
+        let lead = self.text.span(self.text.floor_char_boundary(at.saturating_sub(32))..at).trim_end();
         match lead.strip_suffix([':', '=']) {
-            Some(name) => self
-                .names
-                .within(name.rsplit(['\n', ',', ';']).next().unwrap_or(name)),
+            Some(name) => self.names.within(name.rsplit(['\n', ',', ';']).next().unwrap_or(name)),
             None => self.names,
         }
     }
@@ -85,8 +71,7 @@ impl<'t> Labels<'t> {
         if before.says_something() && before.distance == 0 {
             return before;
         }
-        let nearby = (after(self.text, range.end).or_else(|| self.carried(range.start, digits)))
-            .unwrap_or(before);
+        let nearby = (after(self.text, range.end).or_else(|| self.carried(range.start, digits))).unwrap_or(before);
         if nearby.says_something() {
             return nearby;
         }
@@ -94,43 +79,25 @@ impl<'t> Labels<'t> {
         match named.sense {
             // A field says less about a number that is only a part of its text.
             Sense::Harmless | Sense::Party if before.distance > 0 && range.start > 8 => Label::NONE,
-            _ => Label {
-                distance: named.distance + u8::from(before.distance > 0),
-                ..named
-            },
+            _ => Label { distance: named.distance + u8::from(before.distance > 0), ..named },
         }
     }
 
     fn carried(&self, start: usize, digits: [usize; 2]) -> Option<Label> {
         let (end, class, count) = self.last?;
         let gap = self.text.get(end..start).filter(|gap| gap.len() <= 24)?;
-        let mut words = gap
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let joins = |word: &str| {
-            word.starts_with('x')
-                || matches!(lexicon::sense(word), Some(Sense::Filler | Sense::Link))
-        };
-        let is_list = words.all(joins)
-            && (!gap.contains('\n')
-                || gap.trim_end().ends_with(['-', '*'])
-                || gap.trim().is_empty());
+        let mut words = gap.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let joins =
+            |word: &str| word.starts_with('x') || matches!(lexicon::sense(word), Some(Sense::Filler | Sense::Link));
+        let is_list =
+            words.all(joins) && (!gap.contains('\n') || gap.trim_end().ends_with(['-', '*']) || gap.trim().is_empty());
         let is_alike = digits.iter().any(|digits| digits.abs_diff(count) <= 3);
-        (is_list && is_alike).then_some(Label {
-            sense: Sense::Is(class),
-            distance: 1,
-        })
+        (is_list && is_alike).then_some(Label { sense: Sense::Is(class), distance: 1 })
     }
 }
 
 /// The label that a field name or a column heading gives.
 pub(super) fn of_name(name: &str) -> Label {
-    if name.len() > 4 * REACH {
-        return Label {
-            sense: Sense::Filler,
-            distance: FURTHEST,
-        };
-    }
     if name.contains('\\') {
         let name = json::unescape(name);
         return read_back(&name, name.len(), true);
@@ -148,8 +115,7 @@ pub(super) fn is_unit(text: &str, end: usize) -> bool {
     let start = end + usize::from(text.byte(end) == b' ');
     let word = text.span(start..text.skip(start, |b| b.is_ascii_alphabetic()));
     let is_field = matches!(text.byte(start + word.len()), b'=' | b':' | b'_');
-    matches!(text.char_at(start), '€' | '元' | '次' | '个' | '条')
-        || (!is_field && lexicon::is_unit(word))
+    matches!(text.char_at(start), '€' | '元' | '次' | '个' | '条') || (!is_field && lexicon::is_unit(word))
 }
 
 /// `{"phone": {"number": …}}` names a phone, and `{"phones": {"ana": …}}` suggests one.
@@ -160,10 +126,7 @@ fn of_names(names: Names) -> Label {
         match label.sense {
             Sense::Filler => distance += u8::from(label.distance > 0 || name.is_empty()) * 2,
             Sense::Is(_) => {
-                return Label {
-                    distance: label.distance + distance,
-                    ..label
-                };
+                return Label { distance: label.distance + distance, ..label };
             }
             _ if distance == 0 => return label,
             _ => break,
@@ -192,15 +155,10 @@ fn read_back(text: &str, mut at: usize, is_name: bool) -> Label {
             at -= c.len_utf8();
             assigns |= words == 0 && matches!(c, ':' | '=' | '：');
             let ends_clause = matches!(c, ',' | ';' | '!' | '?' | '，' | '。' | '；' | '&');
-            let ends_sentence =
-                c == '.' && text.byte(at + 1) == b' ' && word_before(text, at).len() > 4;
+            let ends_sentence = c == '.' && text.byte(at + 1) == b' ' && word_before(text, at).len() > 4;
             if !is_name && (ends_clause || ends_sentence) {
                 names_value = false;
-                distance += if words > 0 && c != ',' && c != '，' {
-                    2
-                } else {
-                    1
-                };
+                distance += if words > 0 && c != ',' && c != '，' { 2 } else { 1 };
             } else if words > 0 && !is_name && !matches!(c, '_' | '-' | '.') && distance > 0 {
                 names_value = false;
             }
@@ -226,23 +184,14 @@ fn read_back(text: &str, mut at: usize, is_name: bool) -> Label {
         match sense {
             Some(Sense::Filler) => {}
             Some(Sense::Link) if is_suffix && words == 0 && text.has_at(at, "at") => {
-                return Label {
-                    sense: Sense::Harmless,
-                    distance: 0,
-                };
+                return Label { sense: Sense::Harmless, distance: 0 };
             }
             Some(Sense::Party) if assigns && words == 0 => {
-                return Label {
-                    sense: Sense::Party,
-                    distance,
-                };
+                return Label { sense: Sense::Party, distance };
             }
             Some(Sense::Link | Sense::Party) => names_value &= is_name,
             Some(Sense::Harmless) if names_value => {
-                return Label {
-                    sense: Sense::Harmless,
-                    distance: 0,
-                };
+                return Label { sense: Sense::Harmless, distance: 0 };
             }
             Some(Sense::Harmless) => distance += 2,
             Some(Sense::Other) if distance > 0 || !names_value => distance += 1,
@@ -255,10 +204,7 @@ fn read_back(text: &str, mut at: usize, is_name: bool) -> Label {
         }
         words += 1;
     }
-    Label {
-        sense: Sense::Filler,
-        distance,
-    }
+    Label { sense: Sense::Filler, distance }
 }
 
 /// A label reaches over a line break only if it ends its line with a colon or stands alone on it.
@@ -266,26 +212,16 @@ fn introduces_next_line(text: &str, line_start: usize) -> bool {
     let near = text.span(text.floor_char_boundary(line_start.saturating_sub(REACH))..line_start);
     let line = near.trim_end().rsplit('\n').next().unwrap_or("");
     line.trim_end_matches('*').ends_with([':', '：', '?', '？'])
-        || (line.len() <= 24
-            && !line.contains(|c: char| c.is_ascii_digit() || ",:=|\t".contains(c)))
+        || (line.len() <= 24 && !line.contains(|c: char| c.is_ascii_digit() || ",:=|\t".contains(c)))
 }
 
 /// The length and sense of the word, or of the two-word term, that ends at `end`.
 fn term_before(text: &str, end: usize) -> (usize, Option<Sense>) {
     let last = text.char_before(end);
     if is_cjk(last) {
-        let starts = text
-            .before(end)
-            .char_indices()
-            .rev()
-            .take(4)
-            .take_while(|(_, c)| is_cjk(*c));
-        let terms = starts.filter_map(|(start, _)| {
-            Some((
-                end - start,
-                Some(lexicon::cjk_sense(text.span(start..end))?),
-            ))
-        });
+        let starts = text.before(end).char_indices().rev().take(4).take_while(|(_, c)| is_cjk(*c));
+        let terms =
+            starts.filter_map(|(start, _)| Some((end - start, Some(lexicon::cjk_sense(text.span(start..end))?))));
         return terms.last().unwrap_or((last.len_utf8(), None));
     }
     let word = word_before(text, end);
@@ -300,15 +236,11 @@ fn term_before(text: &str, end: usize) -> (usize, Option<Sense>) {
 /// The word that ends at `end`. A capital after a small letter begins a new one.
 fn word_before(text: &str, end: usize) -> &str {
     let mut start = end;
-    while end - start < 32
-        && is_letter(text.char_before(start))
-        && !(start < end && follows_escape(text, start))
-    {
+    while end - start < 32 && is_letter(text.char_before(start)) && !(start < end && follows_escape(text, start)) {
         let c = text.char_before(start);
         start -= c.len_utf8();
         let (before, next) = (text.behind(start, 1), text.byte(start + 1));
-        let ends_capitals =
-            before.is_ascii_uppercase() && next.is_ascii_lowercase() && end - start > 2;
+        let ends_capitals = before.is_ascii_uppercase() && next.is_ascii_lowercase() && end - start > 2;
         if c.is_ascii_uppercase() && (before.is_ascii_lowercase() || ends_capitals) {
             break;
         }
@@ -322,21 +254,14 @@ fn after(text: &str, end: usize) -> Option<Label> {
     let near = rest.before(rest.floor_char_boundary(40));
     let clause = if let Some(aside) = near.strip_prefix(['(', '（']) {
         aside.split_once([')', '）'])?.0
-    } else if ["is ", "é ", "es ", "是"]
-        .iter()
-        .any(|verb| near.starts_with(verb))
-    {
-        near.split(|c: char| !c.is_alphabetic() && c != ' ' && c != '\'')
-            .next()?
+    } else if ["is ", "é ", "es ", "是"].iter().any(|verb| near.starts_with(verb)) {
+        near.split(|c: char| !c.is_alphabetic() && c != ' ' && c != '\'').next()?
     } else {
         return None;
     };
     let label = read_back(clause, clause.len(), true);
     match label.sense {
-        Sense::Is(_) | Sense::Calling => Some(Label {
-            distance: 1,
-            ..label
-        }),
+        Sense::Is(_) | Sense::Calling => Some(Label { distance: 1, ..label }),
         Sense::Harmless if label.distance == 0 && clause.split(' ').count() <= 4 => Some(label),
         _ => None,
     }

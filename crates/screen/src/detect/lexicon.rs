@@ -27,15 +27,8 @@ use Sense::{Calling, Filler, Harmless, Is, Link, Other, Party};
 pub(super) fn sense(word: &str) -> Option<Sense> {
     let folded = fold(word)?;
     let folded = folded.all();
-    let singular = || {
-        folded
-            .strip_suffix(b"s")
-            .filter(|stem| stem.len() > 1)
-            .and_then(latin_sense)
-    };
-    latin_sense(folded)
-        .or_else(singular)
-        .or_else(|| stem_sense(word, folded))
+    let singular = || folded.strip_suffix(b"s").filter(|stem| stem.len() > 1).and_then(latin_sense);
+    latin_sense(folded).or_else(singular).or_else(|| stem_sense(word, folded))
 }
 
 /// The sense of two words that mean something else apart, and the length of the first.
@@ -167,21 +160,8 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
 /// Words that are known by a part: compounds, and verbs with many endings.
 fn stem_sense(word: &str, folded: &[u8]) -> Option<Sense> {
     let starts = |stems: &[&[u8]]| stems.iter().any(|stem| folded.starts_with(stem));
-    let is_phone = starts(&[
-        b"telefo",
-        b"telepho",
-        b"phoneno",
-        b"phonenum",
-        b"mobileno",
-        b"mobilenum",
-        b"handynum",
-    ]) || [
-        &b"cellphone"[..],
-        b"homephone",
-        b"workphone",
-        b"mobilephone",
-    ]
-    .contains(&folded);
+    let is_phone = starts(&[b"telefo", b"telepho", b"phoneno", b"phonenum", b"mobileno", b"mobilenum", b"handynum"])
+        || [&b"cellphone"[..], b"homephone", b"workphone", b"mobilephone"].contains(&folded);
     if is_phone || (!word.is_ascii() && word.to_lowercase().starts_with("тел")) {
         Some(Is(Phone))
     } else if starts(&[b"llam", b"contacta"]) {
@@ -203,7 +183,5 @@ fn fold(word: &str) -> Option<Bytes<20>> {
         'Ç' | 'ç' => b'c',
         _ => u8::try_from(c).unwrap_or(b'?').to_ascii_lowercase(),
     };
-    word.chars()
-        .all(|c| folded.push(plain(c)))
-        .then_some(folded)
+    word.chars().all(|c| folded.push(plain(c))).then_some(folded)
 }

@@ -26,18 +26,10 @@ pub(crate) struct Hit {
 
 impl Hit {
     pub fn new(range: Range<usize>, class: Class) -> Self {
-        Self {
-            range,
-            class,
-            by_spelling: false,
-        }
+        Self { range, class, by_spelling: false }
     }
 
     fn labelled(range: Range<usize>, class: Class) -> Self {
-        Self {
-            range,
-            class,
-            by_spelling: true,
-        }
+        Self { range, class, by_spelling: true }
     }
 }

@@ -1,9 +1,7 @@
 //! Decides what a run of digits is, from its shape, its check digits and the words around it. The
 //! more common a shape is among harmless numbers, the more its label has to say.
 
-use super::checksum::{
-    is_card, is_cnpj, is_cpf, is_resident_id, is_ssn, passes_luhn, starts_with_date,
-};
+use super::checksum::{is_card, is_cnpj, is_cpf, is_resident_id, is_ssn, passes_luhn, starts_with_date};
 use super::label::{self, Label, Labels};
 use super::lexicon::Sense;
 use super::phone::{self, Fit};
@@ -35,30 +33,16 @@ pub(crate) fn find(
     }
     let run = Run::read(text, at);
     *next = run.first_end.max(*next);
-    let mut setting = Setting {
-        text,
-        run: &run,
-        labels,
-        label: None,
-    };
+    let mut setting = Setting { text, run: &run, labels, label: None };
     if detects && let Some((number, class)) = setting.choose() {
         if setting.label.is_some() {
             setting.labels.note(number.end, class, number.digits.len());
         }
         known.learn_number(number.digits, class);
         let by_spelling = number.digits.len() < FEWEST_DIGITS;
-        return Some(Hit {
-            range: run.start..number.end,
-            class,
-            by_spelling,
-        });
+        return Some(Hit { range: run.start..number.end, class, by_spelling });
     }
-    let echo = |number: Number| {
-        Some(Hit::new(
-            run.start..number.end,
-            known.number(number.digits)?,
-        ))
-    };
+    let echo = |number: Number| Some(Hit::new(run.start..number.end, known.number(number.digits)?));
     run.numbers().find_map(echo).or_else(|| {
         let is_longer = run.first_end > digits_end;
         if detects && let Some(hit) = lettered_cnpj(text, at) {
@@ -66,8 +50,7 @@ pub(crate) fn find(
         } else if text.byte(run.first_end).is_ascii_alphabetic() && !is_longer {
             in_word(text, at, next, labels, known, detects)
         } else {
-            (is_longer || run.numbers().next().is_none())
-                .then(|| known_part(text, at, *next, known))?
+            (is_longer || run.numbers().next().is_none()).then(|| known_part(text, at, *next, known))?
         }
     })
 }
@@ -77,21 +60,11 @@ pub(crate) fn find(
 fn too_short(text: &str, at: usize, end: usize) -> Option<usize> {
     let is_digit = |at: usize| text.byte(at).is_ascii_digit();
     let goes_on = match text.byte(end) {
-        b' ' => {
-            is_digit(end + 1) || matches!(text.byte(end + 1), b'(' | b')' | b'-' | b'/' | 0x80..)
-        }
+        b' ' => is_digit(end + 1) || matches!(text.byte(end + 1), b'(' | b')' | b'-' | b'/' | 0x80..),
         b'-' if end == at + 4 && text.byte(at + 7) == b'-' && text.has_at(at, "20") => {
-            let is_date = is_digit(at + 8)
-                && is_digit(at + 9)
-                && !is_digit(at + 10)
-                && text.byte(at + 10) != b'-';
+            let is_date = is_digit(at + 8) && is_digit(at + 9) && !is_digit(at + 10) && text.byte(at + 10) != b'-';
             return is_date.then(|| {
-                at + 10
-                    + if text.byte(at + 10) == b'T' && is_digit(at + 11) && is_digit(at + 12) {
-                        3
-                    } else {
-                        0
-                    }
+                at + 10 + if text.byte(at + 10) == b'T' && is_digit(at + 11) && is_digit(at + 12) { 3 } else { 0 }
             });
         }
         b'-' | b'.' | b'/' | b'(' | b')' | b'%' | b'&' | 0x80.. => true,
@@ -129,28 +102,19 @@ impl<'s> Setting<'s, '_> {
         let (text, start) = (self.text, self.run.start);
         let before = text.behind(start, 1);
         // `1.0.0+20270102` is a version, and `a+12345678901` a sum.
-        let is_joined = !starts_word(text, start)
-            && (before.is_ascii_digit() || !label::is_joined(text, start));
-        let fitting = |fit| {
-            self.run
-                .numbers()
-                .find(|number| phone::international(number, 0) == fit)
-        };
+        let is_joined = !starts_word(text, start) && (before.is_ascii_digit() || !label::is_joined(text, start));
+        let fitting = |fit| self.run.numbers().find(|number| phone::international(number, 0) == fit);
         let exact = fitting(Fit::Exact);
         // A number that reads on in the same style is longer than its country's plan, not two numbers.
         let loose = fitting(Fit::Loose).filter(|loose| {
             exact.is_none_or(|exact| {
                 let more = loose.digits.len().saturating_sub(exact.digits.len());
-                more > 1
-                    && !exact.is_unbroken()
-                    && loose.digits.len() <= 13
-                    && exact.digits.len() < 11
+                more > 1 && !exact.is_unbroken() && loose.digits.len() <= 13 && exact.digits.len() < 11
             })
         });
         let number = loose.or(exact).filter(|_| !is_joined)?;
         let is_plain = number.is_unbroken() || phone::is_thousands(&number);
-        let may_be_amount =
-            is_plain && (number.digits.len() < 11 || exact.is_none() || !number.is_unbroken());
+        let may_be_amount = is_plain && (number.digits.len() < 11 || exact.is_none() || !number.is_unbroken());
         (!may_be_amount || !(self.is_harmless() || self.is_quantity(&number))).then_some(number)
     }
 
@@ -172,16 +136,15 @@ impl<'s> Setting<'s, '_> {
                 return (is_named || !self.is_attached(number)).then_some(Class::ResidentId);
             }
             _ if is_card(digits) && is_card_grouping(number) => {
-                let is_only_reading = self.run.numbers().next().is_some_and(|longest| {
-                    longest.end == number.end || longest.groups().next_back() != Some(4)
-                });
+                let is_only_reading = self
+                    .run
+                    .numbers()
+                    .next()
+                    .is_some_and(|longest| longest.end == number.end || longest.groups().next_back() != Some(4));
                 (Class::Card, number.is_unbroken() || !is_only_reading)
             }
             _ if !number.is_unbroken()
-                && !matches!(
-                    shape,
-                    b"ddd ddd ddd dd" | b"ddd ddd ddd-dd" | b"ddd.ddd.ddd.dd"
-                ) =>
+                && !matches!(shape, b"ddd ddd ddd dd" | b"ddd ddd ddd-dd" | b"ddd.ddd.ddd.dd") =>
             {
                 return None;
             }
@@ -190,22 +153,10 @@ impl<'s> Setting<'s, '_> {
             _ => return None,
         };
         match self.label() {
-            Label {
-                sense: Sense::Is(named),
-                ..
-            } if named == class => Some(class),
-            Label {
-                sense: Sense::Is(Class::Phone),
-                distance: 0,
-            } if class != Class::Card => None,
-            Label {
-                sense: Sense::Is(Class::Cnpj),
-                ..
-            } if is_cnpj(digits) => Some(Class::Cnpj),
-            Label {
-                sense: Sense::Calling,
-                ..
-            } if is_plain && class == Class::Cpf => None,
+            Label { sense: Sense::Is(named), .. } if named == class => Some(class),
+            Label { sense: Sense::Is(Class::Phone), distance: 0 } if class != Class::Card => None,
+            Label { sense: Sense::Is(Class::Cnpj), .. } if is_cnpj(digits) => Some(Class::Cnpj),
+            Label { sense: Sense::Calling, .. } if is_plain && class == Class::Cpf => None,
             _ if self.is_attached(number) || self.is_quantity(number) => None,
             _ if class == Class::Card && !is_plain => Some(class),
             _ => (!self.is_harmless()).then_some(class),
@@ -254,22 +205,15 @@ impl<'s> Setting<'s, '_> {
                 }
         };
         // Digits that were written as one block are not carried on after a space.
-        let first = self
-            .run
-            .numbers()
-            .next_back()
-            .filter(|first| first.is_unbroken() && first.digits.len() >= 9);
-        let number = first
-            .filter(fits)
-            .or_else(|| self.run.numbers().find(fits))?;
+        let first = self.run.numbers().next_back().filter(|first| first.is_unbroken() && first.digits.len() >= 9);
+        let number = first.filter(fits).or_else(|| self.run.numbers().find(fits))?;
         Some((number, class))
     }
 
     fn is_named_phone(&self, number: &Number) -> bool {
         let is_date_in_name = self.is_attached(number) && phone::is_timestamp(number);
-        let is_decimal = number.has_only(b".")
-            && number.groups().count() == 2
-            && number.groups().any(|length| length < 3);
+        let is_decimal =
+            number.has_only(b".") && number.groups().count() == 2 && number.groups().any(|length| length < 3);
         fits_phone_length(number, 6) && !is_date_in_name && !is_decimal && !self.is_quantity(number)
     }
 
@@ -298,8 +242,7 @@ impl<'s> Setting<'s, '_> {
         let longest = self.run.numbers().next();
         *self.label.get_or_insert_with(|| {
             let digits = [shortest, longest].map(|number| number.map_or(0, |n| n.digits.len()));
-            self.labels
-                .of(start..longest.map_or(start, |number| number.end), digits)
+            self.labels.of(start..longest.map_or(start, |number| number.end), digits)
         })
     }
 
@@ -312,16 +255,13 @@ impl<'s> Setting<'s, '_> {
         let (text, start) = (self.text, self.run.start);
         let joins = matches!(text.behind(start, 1), b'-' | b'_' | b'.' | b'/');
         number.attached
-            || (joins
-                && text.behind(start, 2).is_ascii_alphanumeric()
-                && !text.has_at(start.wrapping_sub(6), "wa.me/"))
+            || (joins && text.behind(start, 2).is_ascii_alphanumeric() && !text.has_at(start.wrapping_sub(6), "wa.me/"))
     }
 
     /// Whether a currency or a unit goes with it.
     fn is_quantity(&self, number: &Number) -> bool {
         let start = self.run.start - usize::from(self.text.behind(self.run.start, 1) == b' ');
-        matches!(self.text.char_before(start), '$' | '€' | '£' | '¥' | '￥')
-            || label::is_unit(self.text, number.end)
+        matches!(self.text.char_before(start), '$' | '€' | '£' | '¥' | '￥') || label::is_unit(self.text, number.end)
     }
 }
 
@@ -338,8 +278,7 @@ fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
         _ if number.is_unbroken() => 8,
         _ => 7,
     };
-    let is_bare_amount =
-        phone::is_thousands(number) && number.has(b'.') && number.digits.len() != 9;
+    let is_bare_amount = phone::is_thousands(number) && number.has(b'.') && number.digits.len() != 9;
     fits_phone_length(number, fewest)
         && !is_bare_amount
         && !phone::is_other_number(number)
@@ -351,10 +290,7 @@ fn is_card_grouping(number: &Number) -> bool {
     number.is_unbroken()
         || (number.has_only(b" -.")
             && groups.next() == Some(4)
-            && groups
-                .rev()
-                .skip(1)
-                .all(|length| length == 4 || length == 6))
+            && groups.rev().skip(1).all(|length| length == 4 || length == 6))
 }
 
 /// Looks at a word of letters and digits: an IBAN, a document number, or a name with a hidden
@@ -367,22 +303,17 @@ fn in_word(
     known: &mut Known,
     detects: bool,
 ) -> Option<Hit> {
-    let start = if starts_word(text, at) {
-        at
-    } else {
-        text.skip_back(at, |b| b.is_ascii_alphabetic())
-    };
+    let start = if starts_word(text, at) { at } else { text.skip_back(at, |b| b.is_ascii_alphabetic()) };
     let start = start + usize::from(start + 1 < at && starts_word(text, start + 1));
     let end = text.skip(at, |b| b.is_ascii_alphanumeric());
     *next = end.max(at + 1);
     let word = text.span(start..end);
     if detects && at == start + 2 && text.byte(at + 1).is_ascii_digit() {
-        let mut is_named = || labels.of(start..end, [0; 2]).is(Class::Iban);
-        let found = iban::end(text, start, false).or_else(|| {
-            let is_upper = text.byte(start).is_ascii_uppercase();
-            (is_upper && is_named()).then(|| iban::end(text, start, true))?
-        });
-        if let Some(end) = found {
+        if let Some(end) = iban::end(text, start, false) {
+            return Some(Hit::new(start..end, Class::Iban));
+        }
+        let is_named = text.byte(start).is_ascii_uppercase() && labels.of(start..end, [0; 2]).is(Class::Iban);
+        if is_named && let Some(end) = iban::end(text, start, true) {
             return Some(Hit::labelled(start..end, Class::Iban));
         }
     }
@@ -392,10 +323,9 @@ fn in_word(
     let is_code = detects && word.len() <= 34 && !word.bytes().any(|b| b.is_ascii_lowercase());
     if is_code && word.bytes().filter(u8::is_ascii_digit).count() >= 4 {
         match labels.of(start..end, [0; 2]) {
-            Label {
-                sense: Sense::Is(class),
-                distance: 0,
-            } if !matches!(class, Class::Phone | Class::Email | Class::Card) => {
+            Label { sense: Sense::Is(class), distance: 0 }
+                if !matches!(class, Class::Phone | Class::Email | Class::Card) =>
+            {
                 return Some(Hit::labelled(start..end, class));
             }
             _ => {}
@@ -411,13 +341,10 @@ fn lettered_cnpj(text: &str, start: usize) -> Option<Hit> {
         return None;
     }
     let mut values = Bytes::<14>::new();
-    let fits = SHAPE
-        .iter()
-        .zip(start..)
-        .all(|(&expected, at)| match text.byte(at) {
-            byte @ (b'0'..=b'9' | b'A'..=b'Z') => expected == b'd' && values.push(byte - b'0'),
-            byte => byte == expected,
-        });
+    let fits = SHAPE.iter().zip(start..).all(|(&expected, at)| match text.byte(at) {
+        byte @ (b'0'..=b'9' | b'A'..=b'Z') => expected == b'd' && values.push(byte - b'0'),
+        byte => byte == expected,
+    });
     (fits && is_cnpj(values.all())).then(|| Hit::labelled(start..start + SHAPE.len(), Class::Cnpj))
 }
 
@@ -428,11 +355,7 @@ fn known_part(text: &str, mut at: usize, end: usize, known: &mut Known) -> Optio
         let block = at..text.skip(at, |b| b.is_ascii_digit());
         at = block.end + 1;
         let mut digits = Bytes::<20>::new();
-        let fits = block.len() >= FEWEST_DIGITS
-            && text
-                .span(block.clone())
-                .bytes()
-                .all(|b| digits.push(b - b'0'));
+        let fits = block.len() >= FEWEST_DIGITS && text.span(block.clone()).bytes().all(|b| digits.push(b - b'0'));
         if fits && let Some(class) = known.number(digits.all()) {
             hit.get_or_insert(Hit::new(block.clone(), class)).range.end = block.end;
         }

@@ -17,10 +17,7 @@ pub(super) enum Fit {
 pub(super) fn international(number: &Number, prefix: usize) -> Fit {
     let digits = number.digits.get(prefix..).unwrap_or_default();
     let plan = |width| Some((width, national_lengths(value(digits, 0..width))?));
-    let Some((width, lengths)) = (1..=3)
-        .find_map(plan)
-        .filter(|_| digits.first() != Some(&0))
-    else {
+    let Some((width, lengths)) = (1..=3).find_map(plan).filter(|_| digits.first() != Some(&0)) else {
         return Fit::None;
     };
     // `+1.4155550142` is how domain registries write a phone, and `+48.85661400` is a latitude.
@@ -33,9 +30,7 @@ pub(super) fn international(number: &Number, prefix: usize) -> Fit {
         Fit::None
     } else if lengths.contains(&national) || lengths.contains(&(national - trunk)) {
         Fit::Exact
-    } else if digits.len() >= 11
-        || (digits.len() >= 9 && !number.is_unbroken() && !is_thousands(number))
-    {
+    } else if digits.len() >= 11 || (digits.len() >= 9 && !number.is_unbroken() && !is_thousands(number)) {
         Fit::Loose
     } else {
         Fit::None
@@ -50,12 +45,8 @@ pub(super) fn is_distinctive(number: &Number) -> bool {
     let is_area = |at: usize| value(digits, at..at + 1) >= 2;
     match shape {
         b"ddd-ddd-dddd" | b"ddd.ddd.dddd" => is_area(0),
-        b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" => {
-            value(digits, 0..1) == 1 && is_area(1)
-        }
-        b"dd ddddd-dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd" | b"dd d dddd-dddd" => {
-            value(digits, 2..3) == 9
-        }
+        b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" => value(digits, 0..1) == 1 && is_area(1),
+        b"dd ddddd-dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd" | b"dd d dddd-dddd" => value(digits, 2..3) == 9,
         b"dd dd ddddd-dddd" | b"dd dd dddd-dddd" => value(digits, 0..2) == 55,
         b"ddd dddd dddd" | b"ddd-dddd-dddd" if is_chinese_mobile(digits) => true,
         _ if number.is_unbroken() || number.has(b'/') || is_other_number(number) => false,
@@ -63,9 +54,7 @@ pub(super) fn is_distinctive(number: &Number) -> bool {
             let is_year = first == 4 && digits.first() != Some(&0);
             first <= 5 && !is_year && (9..=13).contains(&digits.len())
         }
-        _ if digits.starts_with(&[0, 0]) => {
-            first <= 5 && digits.len() >= 11 && international(number, 2) == Fit::Exact
-        }
+        _ if digits.starts_with(&[0, 0]) => first <= 5 && digits.len() >= 11 && international(number, 2) == Fit::Exact,
         _ => {
             let has_one_separator = [b" ", b"-", b"."].iter().any(|only| number.has_only(*only));
             digits.first() == Some(&0)
@@ -85,35 +74,19 @@ pub(super) fn is_chinese_mobile(digits: &[u8]) -> bool {
 pub(super) fn is_other_number(number: &Number) -> bool {
     let dotted = number.has_only(b".");
     let is_decimal = dotted && number.groups().count() == 2;
-    let is_address =
-        dotted && number.groups().count() == 4 && number.groups().all(|length| length <= 3);
+    let is_address = dotted && number.groups().count() == 4 && number.groups().all(|length| length <= 3);
     is_date(number) || is_decimal || is_address
 }
 
 pub(super) fn is_date(number: &Number) -> bool {
     let Number { digits, shape, .. } = *number;
-    let starts = |date: &[u8]| {
-        shape
-            .strip_prefix(date)
-            .is_some_and(|rest| matches!(rest.first(), None | Some(b' ')))
-    };
+    let starts = |date: &[u8]| shape.strip_prefix(date).is_some_and(|rest| matches!(rest.first(), None | Some(b' ')));
     let is_year = |at: usize| matches!(value(digits, at..at + 4), 1900..=2099);
     let is_day = |at: usize| matches!(value(digits, at..at + 2), 1..=31);
     let any = |dates: &[&[u8]]| dates.iter().any(|date| starts(date));
     (any(&[b"dddd-dd-dd", b"dddd/dd/dd", b"dddd.dd.dd"]) && starts_with_date(digits))
-        || (any(&[b"dd-dd-dddd", b"dd/dd/dddd", b"dd.dd.dddd"])
-            && is_day(0)
-            && is_day(2)
-            && is_year(4))
-        || any(&[
-            b"d/d/dddd",
-            b"d/dd/dddd",
-            b"dd/d/dddd",
-            b"dd/dd/dd",
-            b"d.d.dddd",
-            b"d.dd.dddd",
-            b"dd.d.dddd",
-        ])
+        || (any(&[b"dd-dd-dddd", b"dd/dd/dddd", b"dd.dd.dddd"]) && is_day(0) && is_day(2) && is_year(4))
+        || any(&[b"d/d/dddd", b"d/dd/dddd", b"dd/d/dddd", b"dd/dd/dd", b"d.d.dddd", b"d.dd.dddd", b"dd.d.dddd"])
         || (shape == b"dddd-dddd" && is_year(0) && is_year(4))
 }
 

@@ -39,10 +39,7 @@ struct Stop {
 
 impl Number<'_> {
     pub fn groups(&self) -> impl DoubleEndedIterator<Item = usize> {
-        self.shape
-            .split(|&b| b != b'd')
-            .map(<[u8]>::len)
-            .filter(|&length| length > 0)
+        self.shape.split(|&b| b != b'd').map(<[u8]>::len).filter(|&length| length > 0)
     }
 
     pub fn is_unbroken(&self) -> bool {
@@ -55,9 +52,7 @@ impl Number<'_> {
 
     /// Whether every separator is one of these.
     pub fn has_only(&self, separators: &[u8]) -> bool {
-        self.shape
-            .iter()
-            .all(|b| *b == b'd' || separators.contains(b))
+        self.shape.iter().all(|b| *b == b'd' || separators.contains(b))
     }
 }
 
@@ -82,8 +77,7 @@ impl Run {
             let fits = run.read_group(text, &mut at);
             let group = run.digits.len() - group;
             let gap = Gap::read(text, at).filter(|gap| {
-                fits && run.shape.len() < 40
-                    && (!gap.closes || inner || (outer.is_some() && run.digits.len() < 7))
+                fits && run.shape.len() < 40 && (!gap.closes || inner || (outer.is_some() && run.digits.len() < 7))
             });
             let Some(gap) = gap else {
                 if run.first_end == 0 {
@@ -94,10 +88,7 @@ impl Run {
                 }
                 return run;
             };
-            if !inner
-                && !gap.closes
-                && (gap.has_space || group >= 10 || (gap.is_slash && run.digits.len() > 8))
-            {
+            if !inner && !gap.closes && (gap.has_space || group >= 10 || (gap.is_slash && run.digits.len() > 8)) {
                 run.stop(at, !gap.has_space && !gap.is_slash);
             }
             if run.first_end == 0 && (gap.has_space || gap.is_slash || group >= 10) {
@@ -110,26 +101,19 @@ impl Run {
                 run.start = run.start.min(bracket);
             }
             inner = gap.opens || (inner && !gap.closes);
-            gap.shape
-                .all()
-                .iter()
-                .for_each(|&separator| _ = run.shape.push(separator));
+            gap.shape.all().iter().for_each(|&separator| _ = run.shape.push(separator));
             at = gap.end;
         }
     }
 
     /// Each reading, the longest first.
     pub fn numbers(&self) -> impl DoubleEndedIterator<Item = Number<'_>> {
-        self.stops
-            .iter()
-            .take(self.stop_count)
-            .rev()
-            .map(|stop| Number {
-                digits: self.digits.first(stop.digits.into()),
-                shape: self.shape.first(stop.shape.into()),
-                end: stop.end,
-                attached: stop.attached,
-            })
+        self.stops.iter().take(self.stop_count).rev().map(|stop| Number {
+            digits: self.digits.first(stop.digits.into()),
+            shape: self.shape.first(stop.shape.into()),
+            end: stop.end,
+            attached: stop.attached,
+        })
     }
 
     /// False if the digits are too many to be any one number.
@@ -157,18 +141,12 @@ impl Run {
             && !self.shape.all().contains(&b'-')
             && text.skip(at + 1, |b| b.is_ascii_digit()) == at + 3
             && self.shape.all().contains(&b'.');
-        if matches!(next, 'X' | 'x' | 'Ｘ')
-            && self.digits.len() == 17
-            && !then.is_ascii_alphanumeric()
-        {
+        if matches!(next, 'X' | 'x' | 'Ｘ') && self.digits.len() == 17 && !then.is_ascii_alphanumeric() {
             self.digits.push(10);
             self.shape.push(b'd');
             self.stop(at + next.len_utf8(), false);
         } else if !is_time && !is_decimal && (is_extension || !is_letter(next)) {
-            self.stop(
-                at,
-                matches!(next, '-' | '_') && then.is_ascii_alphanumeric(),
-            );
+            self.stop(at, matches!(next, '-' | '_') && then.is_ascii_alphanumeric());
         }
     }
 
@@ -177,12 +155,7 @@ impl Run {
         if digits >= 6
             && let Some(slot) = self.stops.get_mut(self.stop_count)
         {
-            *slot = Stop {
-                digits,
-                shape,
-                attached,
-                end,
-            };
+            *slot = Stop { digits, shape, attached, end };
             self.stop_count += 1;
         }
     }

@@ -18,9 +18,7 @@ pub(crate) fn find(text: &str, at: usize) -> Option<Hit> {
     let range = match text.byte(at) {
         b'A' => cloud_key(text, at),
         b'J' => web_token(text, at),
-        b':' if text.byte(at + 1) == b'/' => {
-            url_password(text, at).or_else(|| webhook_path(text, at))
-        }
+        b':' if text.byte(at + 1) == b'/' => url_password(text, at).or_else(|| webhook_path(text, at)),
         b':' => bot_token(text, at).or_else(|| authorization(text, at)),
         b'-' if text.byte(at + 1) == b'-' => private_key(text, at),
         b'.' if !matches!(text.behind(at, 1), b'G' | b'9' | b's') => None,
@@ -65,13 +63,13 @@ fn prefixed(text: &str, at: usize) -> Option<Range<usize>> {
         b"slk_" | b"slo_" | b"ya29." | b"SG." | b"hvs." => (24, b"."),
         _ => return None,
     };
-    let body = at + 1..token_end(text, at + 1, also);
     // A name in code or prose is made of words. A token has a digit or a capital, or is one long run.
-    let sample = text.span(body.start..body.end.min(body.start + 64));
+    let in_body = |b: &u8| in_token(*b) || also.contains(b);
+    let sample = rest.before(rest.bytes().take(64).take_while(in_body).count());
     let is_random = sample.bytes().any(|b| b.is_ascii_digit() || b.is_ascii_uppercase());
     let longest_part = sample.split(['-', '_', '.']).map(str::len).max().unwrap_or(0);
     let is_token = longest_part >= 16 || (is_random && longest_part >= 10);
-    (body.len() >= shortest && is_token).then_some(start..body.end)
+    (sample.len() >= shortest && is_token).then(|| start..token_end(text, at + 1, also))
 }
 
 /// The key ids of AWS, Google's API keys and Atlassian's tokens.
@@ -84,18 +82,9 @@ fn cloud_key(text: &str, at: usize) -> Option<Range<usize>> {
     };
     let is_aws = *lengths.end() == 20;
     let in_key = |b: u8| {
-        if is_aws {
-            b.is_ascii_uppercase() || b.is_ascii_digit()
-        } else {
-            in_token(b) || b == b'='
-        }
+        if is_aws { b.is_ascii_uppercase() || b.is_ascii_digit() } else { in_token(b) || b == b'=' }
     };
-    let length = text
-        .after(at)
-        .bytes()
-        .take(lengths.end() + 1)
-        .take_while(|&b| in_key(b))
-        .count();
+    let length = text.after(at).bytes().take(lengths.end() + 1).take_while(|&b| in_key(b)).count();
     let stands_alone = starts_word(text, at) && !text.byte(at + length).is_ascii_alphanumeric();
     (stands_alone && lengths.contains(&length)).then_some(at..at + length)
 }
@@ -108,40 +97,28 @@ fn web_token(text: &str, j: usize) -> Option<Range<usize>> {
         return None;
     }
     let header = text.skip(j, in_token);
-    let claims = (text.byte(header) == b'.' && header - start >= 12)
-        .then(|| text.skip(header + 1, in_token))?;
-    (text.byte(claims) == b'.' && claims > header + 2)
-        .then(|| start..token_end(text, claims + 1, b"."))
+    let claims = (text.byte(header) == b'.' && header - start >= 12).then(|| text.skip(header + 1, in_token))?;
+    (text.byte(claims) == b'.' && claims > header + 2).then(|| start..token_end(text, claims + 1, b"."))
 }
 
 /// A private key in PEM or OpenPGP armour, whole or cut short.
 fn private_key(text: &str, at: usize) -> Option<Range<usize>> {
     const DASHES: &str = "-----";
     let title = at + "-----BEGIN ".len();
-    let title_end = text
-        .has_at(at, "-----BEGIN ")
-        .then(|| text.skip(title, |b| b.is_ascii_alphanumeric() || b == b' '))?;
+    let title_end =
+        text.has_at(at, "-----BEGIN ").then(|| text.skip(title, |b| b.is_ascii_alphanumeric() || b == b' '))?;
     if !text.span(title..title_end).contains("PRIVATE KEY") || !text.has_at(title_end, DASHES) {
         return None;
     }
     let start = title_end + DASHES.len();
     let rest = text.after(start);
     let body = rest.before(rest.find(DASHES).unwrap_or(rest.len()));
-    let body = body.before(body.skip(0, |b| {
-        in_base64(b) || b.is_ascii_whitespace() || b"\\:,-.\"'#>|".contains(&b)
-    }));
+    let body = body.before(body.skip(0, |b| in_base64(b) || b.is_ascii_whitespace() || b"\\:,-.\"'#>|".contains(&b)));
     let is_key = |c: char| c.is_ascii() && in_base64(c as u8);
     let longest = body.split(|c| !is_key(c)).map(str::len).max().unwrap_or(0);
     if text.has_at(start + body.len(), "-----END ") {
-        let footer = text.skip(start + body.len() + DASHES.len(), |b| {
-            b.is_ascii_alphanumeric() || b == b' '
-        });
-        let end = footer
-            + if text.has_at(footer, DASHES) {
-                DASHES.len()
-            } else {
-                0
-            };
+        let footer = text.skip(start + body.len() + DASHES.len(), |b| b.is_ascii_alphanumeric() || b == b' ');
+        let end = footer + if text.has_at(footer, DASHES) { DASHES.len() } else { 0 };
         return (longest >= 4).then_some(at..end);
     }
     let last_line = body.rsplit(|c| !is_key(c)).find(|line| line.len() >= 16)?;
@@ -151,37 +128,26 @@ fn private_key(text: &str, at: usize) -> Option<Range<usize>> {
 /// The password in `scheme://user:password@host`, unless it is a placeholder.
 fn url_password(text: &str, colon: usize) -> Option<Range<usize>> {
     let in_part = |b: u8| b > b' ' && !b"/@\"'<>`\\".contains(&b);
-    let user_end = text
-        .has_at(colon, "://")
-        .then(|| text.skip(colon + 3, |b| in_part(b) && b != b':'))?;
-    let range =
-        (text.byte(user_end) == b':').then(|| user_end + 1..text.skip(user_end + 1, in_part))?;
+    let user_end = text.has_at(colon, "://").then(|| text.skip(colon + 3, |b| in_part(b) && b != b':'))?;
+    let range = (text.byte(user_end) == b':').then(|| user_end + 1..text.skip(user_end + 1, in_part))?;
     let password = text.span(range.clone());
-    let placeholders = [
-        "pass", "password", "passwd", "pwd", "secret", "token", "bar",
-    ];
+    let placeholders = ["pass", "password", "passwd", "pwd", "secret", "token", "bar"];
     let is_placeholder = password.len() < 3
         || password.starts_with(['$', '{', '%', '*', '['])
-        || placeholders
-            .iter()
-            .any(|word| password.eq_ignore_ascii_case(word));
+        || placeholders.iter().any(|word| password.eq_ignore_ascii_case(word));
     (text.byte(range.end) == b'@' && !is_placeholder).then_some(range)
 }
 
 /// The path of a chat webhook, which is all it takes to post there.
 fn webhook_path(text: &str, colon: usize) -> Option<Range<usize>> {
-    let hosts = [
-        "://hooks.slack.com/services/",
-        "://discord.com/api/webhooks/",
-    ];
+    let hosts = ["://hooks.slack.com/services/", "://discord.com/api/webhooks/"];
     let start = colon + hosts.iter().find(|host| text.has_at(colon, host))?.len();
     Some(start..token_end(text, start, b"/")).filter(|path| path.len() >= 24)
 }
 
 /// A Telegram bot's token.
 fn bot_token(text: &str, colon: usize) -> Option<Range<usize>> {
-    let start = (text.span(colon..colon + 3) == ":AA")
-        .then(|| text.skip_back(colon, |b| b.is_ascii_digit()))?;
+    let start = (text.span(colon..colon + 3) == ":AA").then(|| text.skip_back(colon, |b| b.is_ascii_digit()))?;
     let end = token_end(text, colon + 1, b"");
     (colon - start >= 8 && end - colon > 30).then_some(start..end)
 }
@@ -191,12 +157,9 @@ fn authorization(text: &str, colon: usize) -> Option<Range<usize>> {
     if !text.has_at(colon.wrapping_sub("authorization".len()), "authorization") {
         return None;
     }
-    let scheme = [": Bearer ", ": Basic "]
-        .into_iter()
-        .find(|scheme| text.has_at(colon, scheme))?;
+    let scheme = [": Bearer ", ": Basic "].into_iter().find(|scheme| text.has_at(colon, scheme))?;
     let range = colon + scheme.len()..token_end(text, colon + scheme.len(), b".+/=~");
     let token = text.span(range.clone());
-    let is_mixed = token.contains(|c: char| c.is_ascii_digit())
-        && token.contains(|c: char| c.is_ascii_alphabetic());
+    let is_mixed = token.contains(|c: char| c.is_ascii_digit()) && token.contains(|c: char| c.is_ascii_alphabetic());
     (token.len() >= 16 && is_mixed).then_some(range)
 }

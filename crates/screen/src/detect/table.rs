@@ -22,13 +22,7 @@ pub(crate) struct Table<'t> {
 
 impl<'t> Table<'t> {
     pub fn new(text: &'t str) -> Self {
-        Self {
-            text,
-            next_line: 0,
-            delimiter: 0,
-            headings: Vec::new(),
-            cells: Vec::new(),
-        }
+        Self { text, next_line: 0, delimiter: 0, headings: Vec::new(), cells: Vec::new() }
     }
 
     pub fn heading(&mut self, at: usize) -> Option<&'t str> {
@@ -36,10 +30,7 @@ impl<'t> Table<'t> {
             self.advance();
         }
         let column = self.cells.partition_point(|cell| cell.end <= at);
-        self.cells
-            .get(column)
-            .and(self.headings.get(column))
-            .copied()
+        self.cells.get(column).and(self.headings.get(column)).copied()
     }
 
     /// Visits each cell's content, with its heading.
@@ -72,9 +63,7 @@ impl<'t> Table<'t> {
             }
         }
         if self.next_line < self.text.len() && could_be_headings(self.text.span(line.clone())) {
-            DELIMITERS
-                .into_iter()
-                .any(|delimiter| self.read_headings(line.clone(), delimiter));
+            DELIMITERS.into_iter().any(|delimiter| self.read_headings(line.clone(), delimiter));
         }
     }
 
@@ -89,19 +78,13 @@ impl<'t> Table<'t> {
 
     fn read_headings(&mut self, line: Range<usize>, delimiter: u8) -> bool {
         let text = self.text;
-        let headings =
-            || Cells::new(text, line.clone(), delimiter).map(|cell| text.span(content(text, cell)));
+        let headings = || Cells::new(text, line.clone(), delimiter).map(|cell| text.span(content(text, cell)));
         let is_heading = |heading: &str| {
-            heading.len() <= LONGEST_HEADING
-                && heading.split(' ').count() <= 5
-                && !heading.ends_with(['!', '。'])
+            heading.len() <= LONGEST_HEADING && heading.split(' ').count() <= 5 && !heading.ends_with(['!', '。'])
         };
         let found = text.span(line.clone()).as_bytes().contains(&delimiter)
             && headings().all(is_heading)
-            && headings()
-                .filter(|heading| heading.contains(char::is_alphabetic))
-                .nth(1)
-                .is_some();
+            && headings().filter(|heading| heading.contains(char::is_alphabetic)).nth(1).is_some();
         if found {
             self.delimiter = delimiter;
             self.headings = headings().collect();
@@ -134,11 +117,7 @@ struct Cells<'t> {
 
 impl<'t> Cells<'t> {
     fn new(text: &'t str, line: Range<usize>, delimiter: u8) -> Self {
-        Self {
-            text,
-            line,
-            delimiter,
-        }
+        Self { text, line, delimiter }
     }
 
     /// Moves past a quoted cell. If it closes on a later line, that is where the row ends.
@@ -164,16 +143,10 @@ impl Iterator for Cells<'_> {
     fn next(&mut self) -> Option<Range<usize>> {
         let (text, delimiter) = (self.text, self.delimiter);
         let start = text.skip(self.line.start, |b| b == b' ');
-        if start > self.line.end
-            || (delimiter == ALIGNED && matches!(text.byte(start), b'\r' | b'\n' | 0))
-        {
+        if start > self.line.end || (delimiter == ALIGNED && matches!(text.byte(start), b'\r' | b'\n' | 0)) {
             return None;
         }
-        let mut end = if text.byte(start) == b'"' {
-            self.skip_quoted(start)
-        } else {
-            start
-        };
+        let mut end = if text.byte(start) == b'"' { self.skip_quoted(start) } else { start };
         loop {
             end = text.skip(end, |b| b != delimiter && b != b'\n');
             if delimiter != ALIGNED || text.byte(end) != b' ' || text.byte(end + 1) == b' ' {

@@ -53,22 +53,15 @@ impl Gateway {
 
     /// What an upstream gets when an agent sends `text` at a `restore` path.
     pub fn write(&self, text: &str) -> Result<String, String> {
-        let rules = Rules {
-            restore: paths(&["$.content"]),
-            ..Rules::default()
-        };
+        let rules = Rules { restore: paths(&["$.content"]), ..Rules::default() };
         let mut args = json!({ "content": text });
-        self.screen()
-            .arguments(&rules, &mut args)
-            .map_err(|error| error.to_string())?;
+        self.screen().arguments(&rules, &mut args).map_err(|error| error.to_string())?;
         Ok(args["content"].as_str().unwrap().to_owned())
     }
 }
 
 pub fn reply(screen: &mut Screen, rules: &Rules, result: &Value, occasion: Occasion) -> Value {
-    let screened = screen
-        .tool_result(rules, &result.to_string(), occasion)
-        .unwrap();
+    let screened = screen.tool_result(rules, &result.to_string(), occasion).unwrap();
     serde_json::from_str(screened.json()).unwrap()
 }
 
@@ -82,19 +75,11 @@ pub fn data_result(data: &Value) -> Value {
 }
 
 pub fn unfenced(text: &Value) -> &str {
-    text.as_str()
-        .unwrap()
-        .strip_prefix(OPEN)
-        .unwrap()
-        .strip_suffix(CLOSE)
-        .unwrap()
+    text.as_str().unwrap().strip_prefix(OPEN).unwrap().strip_suffix(CLOSE).unwrap()
 }
 
 pub fn paths(sources: &[&str]) -> Vec<Path> {
-    sources
-        .iter()
-        .map(|source| source.parse().unwrap())
-        .collect()
+    sources.iter().map(|source| source.parse().unwrap()).collect()
 }
 
 /// The text with each mask reduced to its kind, as `[phone]`.

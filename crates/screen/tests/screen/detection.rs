@@ -11,12 +11,8 @@ pub fn check_with(gateway: &Gateway, cases: &[&str]) {
     let number = Regex::new("⟦([a-z_]+)=([^⟧]*)⟧").unwrap();
     let mut failures = Vec::new();
     for case in cases {
-        let text = number
-            .replace_all(&planted.replace_all(case, "$2"), "$2")
-            .into_owned();
-        let expected = number
-            .replace_all(&planted.replace_all(case, "[$1]"), "\"[$1]\"")
-            .into_owned();
+        let text = number.replace_all(&planted.replace_all(case, "$2"), "$2").into_owned();
+        let expected = number.replace_all(&planted.replace_all(case, "[$1]"), "\"[$1]\"").into_owned();
         let screened = gateway.text(&text);
         if kinds(&screened) != expected || gateway.write(&screened).as_ref() != Ok(&text) {
             failures.push(format!("{case}\n  became {}", kinds(&screened)));
@@ -153,21 +149,13 @@ fn ids_dates_amounts_and_versions_are_left_alone() {
 
 #[test]
 fn emoji_persian_and_hebrew_stay_readable() {
-    check(&[
-        "👩‍👩‍👧 ❤️ 🏴󠁧󠁢󠁳󠁣󠁴󠁿",
-        "می‌خواهم",
-        "\u{200f}שלום, עולם\u{200e}!",
-        "葛\u{e0100}城",
-    ]);
+    check(&["👩‍👩‍👧 ❤️ 🏴󠁧󠁢󠁳󠁣󠁴󠁿", "می‌خواهم", "\u{200f}שלום, עולם\u{200e}!", "葛\u{e0100}城"]);
 }
 
 #[test]
 fn a_policy_adds_fields_and_patterns() {
     let table = r#"{"fields": {"phone": ["linha"], "badge": ["badge_no"]}, "patterns": {"badge": "EMP-\\d{6}"}}"#;
-    let gateway = Gateway {
-        detectors: serde_json::from_str(table).unwrap(),
-        ..Gateway::default()
-    };
+    let gateway = Gateway { detectors: serde_json::from_str(table).unwrap(), ..Gateway::default() };
     gateway.detectors.check().unwrap();
     check_with(
         &gateway,
@@ -181,29 +169,10 @@ fn a_policy_adds_fields_and_patterns() {
 
 #[test]
 fn a_faulty_detector_is_named_when_it_is_checked() {
-    let fault = |table: &str| {
-        serde_json::from_str::<sluice_screen::Detectors>(table)
-            .map_err(|e| e.to_string())?
-            .check()
-    };
-    assert!(
-        fault(r#"{"patterns": {"badge": "("}}"#)
-            .unwrap_err()
-            .contains("`badge` does not compile")
-    );
-    assert!(
-        fault(r#"{"patterns": {"badge": "x*"}}"#)
-            .unwrap_err()
-            .contains("empty text")
-    );
-    assert!(
-        fault(r#"{"fields": {"My Badge": ["b"]}}"#)
-            .unwrap_err()
-            .contains("`My Badge`")
-    );
-    assert!(
-        fault(r#"{"field": {}}"#)
-            .unwrap_err()
-            .contains("unknown field")
-    );
+    let fault =
+        |table: &str| serde_json::from_str::<sluice_screen::Detectors>(table).map_err(|e| e.to_string())?.check();
+    assert!(fault(r#"{"patterns": {"badge": "("}}"#).unwrap_err().contains("`badge` does not compile"));
+    assert!(fault(r#"{"patterns": {"badge": "x*"}}"#).unwrap_err().contains("empty text"));
+    assert!(fault(r#"{"fields": {"My Badge": ["b"]}}"#).unwrap_err().contains("`My Badge`"));
+    assert!(fault(r#"{"field": {}}"#).unwrap_err().contains("unknown field"));
 }

@@ -1,11 +1,13 @@
 //! Screening through its public API, a file a topic.
 
-#![allow(
-    clippy::unwrap_used,
-    clippy::indexing_slicing,
-    clippy::string_slice,
-    clippy::panic
-)]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::string_slice, clippy::panic)]
 
 mod call;
 mod detection;
+mod fence;
+mod masks;
+mod messages;
+mod paths;
+mod properties;
+mod secrets;
+mod size;
