@@ -92,7 +92,7 @@ fn orders() -> Value {
             "created_at": "2027-01-02T09:15:00Z", "note": "Leave the parcel at the front desk, please.",
         })
     };
-    json!({ "orders": (0..1400).map(order).collect::<Value>() })
+    json!({ "orders": (0..1200).map(order).collect::<Value>() })
 }
 
 fn lines(line: fn(usize) -> String) -> String {

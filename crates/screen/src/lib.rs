@@ -20,6 +20,7 @@ mod rules;
 mod scan;
 mod screen;
 mod seal;
+mod sieve;
 mod text;
 mod walk;
 

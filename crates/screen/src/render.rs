@@ -24,19 +24,23 @@ pub(crate) struct Extent {
 }
 
 impl Renderer<'_> {
-    /// Writes the JSON value at `start`. Past `room` characters it only searches, and the caller
-    /// must discard what was written.
+    /// Writes the JSON value at `start`. It stops writing at the first string or number that begins
+    /// past `room` characters, and only searches the rest.
     pub fn value(&mut self, source: &str, start: usize, names: Names, marks: &Marks, room: usize) -> Extent {
         let counts = source.len() > room;
         // Escapes and multi-byte characters make the source longer than what it says.
         let mut surplus = 0;
         let mut copied = start;
+        let mut stopped = None;
         let end = walk(source, start, names, |leaf, names| {
+            if leaf.start() - start - surplus > room {
+                stopped.get_or_insert(leaf.start());
+            }
             let is_key = matches!(leaf, Leaf::Key(_));
+            let flags = marks.at(leaf.start());
             self.scanner.found.clear();
             match leaf {
                 Leaf::Key(literal) | Leaf::String(literal) => {
-                    let flags = marks.at(literal.body.start - 1);
                     let names = if is_key { key_names(names) } else { names };
                     self.scanner.search(&literal.text, names, self.look_under(flags), 0);
                     if flags.has(Flags::MASK) {
@@ -47,18 +51,17 @@ impl Renderer<'_> {
                     }
                     let fenced = flags.has(Flags::UNTRUSTED) && !literal.text.is_empty();
                     let changes = fenced || !self.scanner.found.is_empty();
-                    if changes && literal.body.end - start - surplus <= room {
+                    if changes && stopped.is_none() {
                         self.out.push_str(source.span(copied..literal.body.start));
                         self.body(source, &literal, fenced, literal.text.len());
                         copied = literal.body.end;
                     }
                 }
                 Leaf::Bare(token, at) => {
-                    let flags = marks.at(at);
                     self.scanner.search_bare(token, names, self.look_under(flags));
                     let found = self.scanner.found.first().map(|finding| finding.class);
                     let masked = (flags.has(Flags::MASK) && token != "null").then_some(Class::Masked);
-                    if let Some(class) = found.or(masked).filter(|_| at - start - surplus <= room) {
+                    if let Some(class) = found.or(masked).filter(|_| stopped.is_none()) {
                         self.out.push_str(source.span(copied..at));
                         self.out.push('"');
                         let form = Form { bare: true, quoting: 0 };
@@ -69,7 +72,7 @@ impl Renderer<'_> {
                 }
             }
         });
-        self.out.push_str(source.span(copied..end));
+        self.out.push_str(source.span(copied..stopped.unwrap_or(end)));
         Extent { end, chars: end - start - surplus }
     }
 

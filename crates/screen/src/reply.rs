@@ -1,13 +1,15 @@
 //! One pass over an upstream's message: each part is screened as its role demands, measured, and
 //! cut or withheld where it must be.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::rc::Rc;
 
 use crate::json::{self, Literal, Member, each_member, skip_space, value_end};
 use crate::layout::{Kind, Part};
 use crate::mark;
 use crate::paths::{Marks, Paths, Shaped};
-use crate::render::Renderer;
+use crate::render::{Extent, Renderer};
 use crate::screen::UNTRUSTED_NOTE;
 use crate::text::Text;
 use crate::walk::Names;
@@ -59,6 +61,15 @@ pub(crate) struct Reply<'s> {
     /// Where the last content block ends in the output.
     content_end: Option<usize>,
     is_error: bool,
+    /// Most results hold the same JSON twice, as text and as structured content.
+    last_document: Option<Rc<Document>>,
+}
+
+/// JSON that was screened under the tool's paths.
+struct Document {
+    source: String,
+    screened: String,
+    chars: usize,
 }
 
 pub(crate) struct Written {
@@ -83,6 +94,7 @@ impl<'s> Reply<'s> {
             rejected: false,
             content_end: None,
             is_error: false,
+            last_document: None,
         };
         reply.renderer.out.reserve(source.len() + source.len() / 4 + 256);
         match skip_space(source, 0) {
@@ -234,8 +246,8 @@ impl<'s> Reply<'s> {
     fn text(&mut self, literal: &Literal, part: Part) {
         let room = self.limit().saturating_sub(self.text);
         let fenced = part == Part::Text && self.paths.fences;
-        if let Some(shaped) = self.shape(&literal.text) {
-            self.shaped_text(&shaped, fenced, room);
+        if let Some(document) = self.document(&literal.text) {
+            self.document_text(&document, fenced, room);
         } else if self.paths.guard() && !literal.text.trim().is_empty() {
             self.withheld = true;
             self.rejected |= part == Part::Text;
@@ -259,28 +271,35 @@ impl<'s> Reply<'s> {
         cut.map_or(text.len(), |(at, _)| at)
     }
 
-    fn shaped_text(&mut self, shaped: &Shaped, fenced: bool, room: usize) {
-        let start = shaped.text.find(['{', '[']).unwrap_or(0);
-        let outer = std::mem::replace(&mut self.renderer.out, shaped.text.before(start).to_owned());
-        let extent = self.renderer.value(&shaped.text, start, Names::default(), &shaped.marks, usize::MAX);
-        let mut text = std::mem::replace(&mut self.renderer.out, outer);
-        text.push_str(shaped.text.after(extent.end));
-        let is_cut = self.spend(&shaped.text, room) < shaped.text.len();
+    fn document_text(&mut self, document: &Document, fenced: bool, room: usize) {
+        self.text += document.chars;
+        let is_cut = document.chars > room;
+        let mut text = Cow::from(&document.screened);
         if is_cut {
-            text.truncate(text.char_indices().nth(room).map_or(text.len(), |(at, _)| at));
-            text.push_str(mark::CUT);
+            text = text.chars().take(room).chain(mark::CUT.chars()).collect();
         }
         if fenced && (is_cut || self.paths.rules.untrusted.is_empty()) {
-            text = mark::fenced(self.renderer.context.nonce, &text);
+            text = mark::fenced(self.renderer.context.nonce, &text).into();
         }
         json::write_string(&text, &mut self.renderer.out);
     }
 
-    fn shape(&mut self, json: &str) -> Option<Shaped> {
-        let has_paths = self.paths.rules.has_reply_paths();
-        let shaped = has_paths.then(|| self.paths.apply(json, self.renderer.scanner.known))??;
-        self.items = self.items.max(shaped.items);
-        Some(shaped)
+    /// Screens `json` under the tool's paths, if there are any and they can reach into it.
+    fn document(&mut self, json: &str) -> Option<Rc<Document>> {
+        if !self.paths.rules.has_reply_paths() {
+            return None;
+        }
+        if let Some(same) = self.last_document.as_ref().filter(|last| last.source == json) {
+            return Some(Rc::clone(same));
+        }
+        let Shaped { text, marks, items } = self.paths.apply(json, self.renderer.scanner.known)?;
+        self.items = self.items.max(items);
+        let start = text.find(['{', '['])?;
+        let outer = std::mem::replace(&mut self.renderer.out, text.before(start).to_owned());
+        let Extent { end, chars } = self.renderer.value(&text, start, Names::default(), &marks, self.limit());
+        let screened = std::mem::replace(&mut self.renderer.out, outer) + text.after(end);
+        let document = Document { source: json.to_owned(), screened, chars };
+        Some(Rc::clone(self.last_document.insert(Rc::new(document))))
     }
 
     /// Writes any JSON value, and returns its end and its size in characters.
@@ -288,8 +307,9 @@ impl<'s> Reply<'s> {
         let names = Names::default().within(name);
         if has_paths && self.paths.rules.has_reply_paths() {
             let end = value_end(self.source, at);
-            if let Some(shaped) = self.shape(self.source.span(at..end)) {
-                return (end, self.renderer.value(&shaped.text, 0, names, &shaped.marks, room).chars);
+            if let Some(document) = self.document(self.source.span(at..end)) {
+                self.renderer.out.push_str(&document.screened);
+                return (end, document.chars);
             }
             if self.paths.guard() && matches!(self.source.byte(at), b'{' | b'[' | b'"') {
                 (self.withheld, self.rejected) = (true, true);

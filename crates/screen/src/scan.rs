@@ -1,17 +1,18 @@
-//! Finds what must be hidden in one text. A single loop stops at the few bytes that can belong to
-//! a value and asks the detector for that byte; JSON met on the way is searched string by string.
+//! Finds what must be hidden in one text. A single loop stops wherever the sieve
+//! sees a candidate and asks the detector for that byte; JSON met on the way is searched string by string.
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::class::Class;
 use crate::detect::label::Labels;
-use crate::detect::{Hit, email, invisible, number, secret};
+use crate::detect::{Hit, code, email, invisible, number, secret};
 use crate::detectors::Detectors;
 use crate::hidden::Known;
 use crate::json::{self, Literal};
 use crate::mark;
 use crate::seal::Form;
+use crate::sieve::next_anchor;
 use crate::text::{Text, digit};
 use crate::walk::{Leaf, Names, walk};
 
@@ -56,7 +57,7 @@ impl Scanner<'_> {
     pub fn search(&mut self, text: &str, names: Names, look: Look, depth: u8) {
         let first = self.found.len();
         let mut islands = Vec::new();
-        let at = next_trigger(text, 0);
+        let at = if text.starts_with('"') { 0 } else { next_anchor(text, 0) };
         if at < text.len() {
             self.detect(text, at, Labels::new(text, names), look, depth, &mut islands);
         }
@@ -139,6 +140,7 @@ impl Scanner<'_> {
                 }
                 b'[' | b'<' => self.imitation(text, at, look),
                 b'{' | b'"' => None,
+                b'/' => look.personal.then(|| code::lettered_cnpj(text, at)).flatten(),
                 b'@' | b'%' | b'&' | b'\\' => {
                     next = email::after_escape(text, at);
                     look.personal.then(|| email::find(text, at, &mut labels)).flatten()
@@ -160,7 +162,7 @@ impl Scanner<'_> {
                 next = next.max(range.end);
                 self.add(range, class);
             }
-            at = next_trigger(text, next);
+            at = next_anchor(text, next);
         }
     }
 
@@ -257,29 +259,4 @@ fn opens_json(text: &str, at: usize) -> bool {
         b'[' => matches!(next, b'"' | b'{' | b'[' | b'-' | b'0'..=b'9' | b't' | b'f' | b'n' | b']'),
         _ => at == 0 || (text.behind(at, 1) != b'\\' && matches!(next, b'{' | b'[' | b'\\')),
     }
-}
-
-#[expect(clippy::indexing_slicing, reason = "evaluated at compile time")]
-static TRIGGERS: [bool; 256] = {
-    // After the ASCII come the first bytes of controls, direction marks, tags and other scripts' digits.
-    let bytes = b"0123456789{[\"<@%&\\_-.:AJ\x1b\xc2\xd9\xdb\xe2\xef\xf3";
-    let mut table = [false; 256];
-    let mut i = 0;
-    while i < bytes.len() {
-        table[bytes[i] as usize] = true;
-        i += 1;
-    }
-    table
-};
-
-#[inline]
-fn next_trigger(text: &str, mut at: usize) -> usize {
-    let is_trigger = |byte: u8| TRIGGERS.get(usize::from(byte)) == Some(&true);
-    while let Some(chunk) = text.as_bytes().get(at..).and_then(<[u8]>::first_chunk::<8>) {
-        if let Some(place) = chunk.iter().position(|&byte| is_trigger(byte)) {
-            return at + place;
-        }
-        at += 8;
-    }
-    text.skip(at, |byte| !is_trigger(byte))
 }

@@ -20,6 +20,16 @@ pub(crate) enum Leaf<'t> {
     Bare(&'t str, usize),
 }
 
+impl Leaf<'_> {
+    /// Where it begins, with its quote.
+    pub fn start(&self) -> usize {
+        match self {
+            Self::Key(literal) | Self::String(literal) => literal.body.start - 1,
+            Self::Bare(_, start) => *start,
+        }
+    }
+}
+
 impl<'t> Names<'t> {
     pub fn within(self, name: &'t str) -> Self {
         let [field, parent, _] = self.0;

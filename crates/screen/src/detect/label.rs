@@ -72,11 +72,12 @@ impl<'t> Labels<'t> {
             return before;
         }
         let nearby = (after(self.text, range.end).or_else(|| self.carried(range.start, digits))).unwrap_or(before);
-        if nearby.says_something() {
+        if nearby.says_something() && nearby.sense != Sense::Number {
             return nearby;
         }
         let named = *self.by_name.get_or_insert_with(|| of_names(self.names));
         match named.sense {
+            Sense::Filler => nearby,
             // A field says less about a number that is only a part of its text.
             Sense::Harmless | Sense::Party if before.distance > 0 && range.start > 8 => Label::NONE,
             _ => Label { distance: named.distance + u8::from(before.distance > 0), ..named },
@@ -141,7 +142,7 @@ fn read_back(text: &str, mut at: usize, is_name: bool) -> Label {
     let mut distance = 0;
     // "Order 123" names an order. "Send the order to 123" does not.
     let mut names_value = true;
-    let (mut words, mut assigns) = (0, is_name);
+    let (mut words, mut assigns, mut linked, mut says_number) = (0, is_name, false, false);
     while at > floor && distance <= FURTHEST {
         let c = text.char_before(at);
         if c == '\n' || (!is_name && c == 'n' && text.behind(at, 2) == b'\\') {
@@ -182,21 +183,27 @@ fn read_back(text: &str, mut at: usize, is_name: bool) -> Label {
         let is_suffix = text.behind(at, 1) == b'_'
             || (text.byte(at).is_ascii_uppercase() && text.behind(at, 1).is_ascii_lowercase());
         match sense {
-            Some(Sense::Filler) => {}
+            Some(Sense::Filler) => linked |= words == 0 && text.has_at(at, "no"),
+            Some(Sense::Number) => says_number |= distance == 0 && !is_name,
+            Some(Sense::Message) if !is_name && !assigns && distance <= 2 && (linked || text.has_at(at, "text")) => {
+                return Label { sense: Sense::Calling, distance };
+            }
+            // A field called `contacts` or `calls` may hold ids or counts.
+            Some(Sense::Calling) if is_name => return Label { sense: Sense::Party, distance },
             Some(Sense::Link) if is_suffix && words == 0 && text.has_at(at, "at") => {
                 return Label { sense: Sense::Harmless, distance: 0 };
             }
             Some(Sense::Party) if assigns && words == 0 => {
                 return Label { sense: Sense::Party, distance };
             }
-            Some(Sense::Link | Sense::Party) => names_value &= is_name,
+            Some(Sense::Link | Sense::Party) => (names_value, linked) = (is_name, linked || words == 0),
             Some(Sense::Harmless) if names_value => {
                 return Label { sense: Sense::Harmless, distance: 0 };
             }
             Some(Sense::Harmless) => distance += 2,
             Some(Sense::Other) if distance > 0 || !names_value => distance += 1,
-            Some(sense) => return Label { sense, distance },
-            None => {
+            Some(sense @ (Sense::Is(_) | Sense::Calling | Sense::Other)) => return Label { sense, distance },
+            Some(Sense::Message) | None => {
                 // Two Chinese characters make about one word.
                 distance += u8::from(!is_cjk(c) || words % 2 == 0);
                 names_value &= is_name || !is_cjk(c);
@@ -254,12 +261,12 @@ fn after(text: &str, end: usize) -> Option<Label> {
     let near = rest.before(rest.floor_char_boundary(40));
     let clause = if let Some(aside) = near.strip_prefix(['(', '（']) {
         aside.split_once([')', '）'])?.0
-    } else if ["is ", "é ", "es ", "是"].iter().any(|verb| near.starts_with(verb)) {
+    } else if ["is ", "é ", "es ", "是", "打", "回", "发"].iter().any(|verb| near.starts_with(verb)) {
         near.split(|c: char| !c.is_alphabetic() && c != ' ' && c != '\'').next()?
     } else {
         return None;
     };
-    let label = read_back(clause, clause.len(), true);
+    let label = read_back(clause, clause.len(), false);
     match label.sense {
         Sense::Is(_) | Sense::Calling => Some(Label { distance: 1, ..label }),
         Sense::Harmless if label.distance == 0 && clause.split(' ').count() <= 4 => Some(label),

@@ -12,17 +12,21 @@ pub(crate) enum Sense {
     Calling,
     /// One end of a message. As a field it may hold a phone; in a sentence it is a link.
     Party,
+    /// Speaks of a message, which suggests a phone only in a sentence about where it goes.
+    Message,
+    /// The bare word "number", which counts only if no other word does.
+    Number,
     /// Names something that is not personal, whatever it looks like.
     Harmless,
     /// Names something that only check digits could show to be personal.
     Other,
     /// A preposition or conjunction.
     Link,
-    /// Says nothing, as "number" and "is" do.
+    /// Says nothing, as "my" and "is" do.
     Filler,
 }
 
-use Sense::{Calling, Filler, Harmless, Is, Link, Other, Party};
+use Sense::{Calling, Filler, Harmless, Is, Link, Message, Number, Other, Party};
 
 pub(super) fn sense(word: &str) -> Option<Sense> {
     let folded = fold(word)?;
@@ -67,7 +71,8 @@ pub(super) fn cjk_sense(term: &str) -> Option<Sense> {
         "电话" | "電話" | "手机" | "手機" | "座机" | "传真" | "傳真" | "热线" | "联系方式" | "聯絡方式"
         | "固话" | "携帯" | "連絡先" | "전화" | "휴대폰" | "연락처" | "핸드폰" => Is(Phone),
         "联系" | "聯繫" | "聯絡" | "联络" | "致电" | "拨打" | "来电" | "回电" | "短信" | "微信" | "打给"
-        | "拨" | "連絡" => Calling,
+        | "拨" | "打" | "咨询" | "客服" | "連絡" => Calling,
+        "号码" | "號碼" => Number,
         "身份证" | "身份證" | "身分證" | "身份" | "证件" | "證件" => Is(ResidentId),
         "护照" | "護照" | "驾照" | "驾驶证" => Is(Document),
         "卡" | "カード" | "카드" => Is(Card),
@@ -76,7 +81,7 @@ pub(super) fn cjk_sense(term: &str) -> Option<Sense> {
         | "数量" | "价格" | "总计" | "合计" | "余额" | "快递" | "发票" | "序列" | "批次" | "交易"
         | "编码" | "条码" | "邮编" | "验证码" | "工号" | "注文" | "주문" => Harmless,
         "账号" | "账户" | "帐号" => Other,
-        "号" | "號" | "号码" | "號碼" | "番号" | "번호" | "是" | "为" | "的" | "は" | "는" => Filler,
+        "号" | "號" | "码" | "碼" | "番号" | "번호" | "是" | "为" | "的" | "は" | "는" => Filler,
         "或" | "或者" | "和" | "至" | "到" => Link,
         _ => return None,
     })
@@ -107,7 +112,9 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"contatar" | b"fale" | b"falar" | b"disque" | b"contacto" | b"contacte" | b"contactar"
         | b"marque" | b"marcar" | b"comuniquese" | b"appelez" | b"appeler" | b"joindre" | b"joignable"
         | b"anrufen" | b"rufen" | b"erreichbar" | b"erreichen" | b"kontakt" | b"chiama"
-        | b"chiamare" => Calling,
+        | b"chiamare" | b"phoned" | b"dialing" | b"texting" | b"messaged" | b"facetime" | b"ligando"
+        | b"ligaram" | b"chamou" | b"contactez" | b"appel" | b"ruf" | b"marcame"
+        | b"viber" | b"wechat" | b"pix" => Calling,
         b"to" | b"from" | b"recipient" | b"sender" | b"para" | b"destinatario" | b"remetente"
         | b"remitente" => Party,
         b"cpf" => Is(Cpf),
@@ -142,7 +149,13 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"bestellnummer" | b"rechnung" => Harmless,
         b"account" | b"acct" | b"conta" | b"cuenta" | b"routing" | b"document" | b"documento"
         | b"doc" | b"member" | b"policy" => Other,
-        b"number" | b"num" | b"no" | b"nr" | b"nro" | b"n" | b"numero" | b"nummer" | b"value"
+        b"text" | b"message" | b"msg" | b"mensagem" | b"mensagen" | b"mensaje" | b"line" | b"linha"
+        | b"linea" | b"available" | b"touch" | b"try" | b"talk" | b"speak" | b"chat" | b"notify"
+        | b"answer" | b"desk" | b"reception" | b"support" | b"suporte" | b"soporte" | b"recado"
+        | b"atende" | b"atendimento" | b"retorno" | b"retornar" | b"retorne" | b"avisar" | b"avise"
+        | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar" => Message,
+        b"number" | b"numero" | b"nummer" => Number,
+        b"num" | b"no" | b"nr" | b"nro" | b"n" | b"value"
         | b"valor" | b"is" | b"was" | b"are" | b"e" | b"es" | b"est" | b"ist" | b"the" | b"my" | b"me"
         | b"us" | b"her" | b"him" | b"his" | b"them" | b"o" | b"el" | b"la" | b"de" | b"do" | b"da"
         | b"del" | b"s" | b"home" | b"work" | b"office" | b"main" | b"primary" | b"secondary"
@@ -152,7 +165,7 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"strong" | b"dd" | b"dt" => Filler,
         b"at" | b"on" | b"via" | b"by" | b"with" | b"for" | b"or" | b"and" | b"a" | b"al" | b"ao"
         | b"en" | b"em" | b"pelo" | b"pro" | b"por" | b"com" | b"con" | b"ou" | b"y" | b"au"
-        | b"unter" => Link,
+        | b"unter" | b"pra" | b"through" | b"desde" | b"this" | b"este" | b"neste" | b"nesse" => Link,
         _ => return None,
     })
 }
@@ -164,7 +177,7 @@ fn stem_sense(word: &str, folded: &[u8]) -> Option<Sense> {
         || [&b"cellphone"[..], b"homephone", b"workphone", b"mobilephone"].contains(&folded);
     if is_phone || (!word.is_ascii() && word.to_lowercase().starts_with("тел")) {
         Some(Is(Phone))
-    } else if starts(&[b"llam", b"contacta"]) {
+    } else if starts(&[b"llam", b"contacta", b"escrib", b"comunica"]) {
         Some(Calling)
     } else {
         starts(&[b"orderid", b"orderno", b"userid"]).then_some(Harmless)

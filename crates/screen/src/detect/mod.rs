@@ -1,7 +1,9 @@
-//! The built-in detectors. Each is asked about one byte of a text, and looks around it as far as a
+//! The built-in detectors. Each is asked about one byte that the sieve stopped at,
+//! and looks around it as far as a
 //! value can reach. They are written out by hand so that nothing is compiled on first use.
 
 mod checksum;
+pub(crate) mod code;
 pub(crate) mod email;
 mod iban;
 pub(crate) mod invisible;

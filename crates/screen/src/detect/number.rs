@@ -6,10 +6,10 @@ use super::label::{self, Label, Labels};
 use super::lexicon::Sense;
 use super::phone::{self, Fit};
 use super::run::{Number, Run};
-use super::{Hit, iban};
+use super::{Hit, code};
 use crate::class::Class;
 use crate::hidden::{FEWEST_DIGITS, Known};
-use crate::text::{Bytes, Text, is_cjk, starts_word};
+use crate::text::{Text, is_cjk, starts_word};
 
 /// Looks at the digit at `at`, and moves `next` past what it has ruled out. Unless it `detects`,
 /// it finds only numbers that are already hidden.
@@ -25,9 +25,9 @@ pub(crate) fn find(
     *next = digits_end.max(at + 1);
     let follows_letter = !starts_word(text, at);
     if follows_letter && (digits_end - at < FEWEST_DIGITS || !label::is_joined(text, at)) {
-        return in_word(text, at, next, labels, known, detects);
+        return code::find(text, at, next, labels, known, detects);
     }
-    if let Some(end) = too_short(text, at, digits_end) {
+    if let Some(end) = date_end(text, at) {
         *next = end;
         return None;
     }
@@ -45,32 +45,26 @@ pub(crate) fn find(
     let echo = |number: Number| Some(Hit::new(run.start..number.end, known.number(number.digits)?));
     run.numbers().find_map(echo).or_else(|| {
         let is_longer = run.first_end > digits_end;
-        if detects && let Some(hit) = lettered_cnpj(text, at) {
-            Some(hit)
-        } else if text.byte(run.first_end).is_ascii_alphabetic() && !is_longer {
-            in_word(text, at, next, labels, known, detects)
+        if text.byte(run.first_end).is_ascii_alphabetic() && !is_longer {
+            code::find(text, at, next, labels, known, detects)
         } else {
-            (is_longer || run.numbers().next().is_none()).then(|| known_part(text, at, *next, known))?
+            (is_longer || run.numbers().next().is_none()).then(|| code::known_part(text, at, *next, known))?
         }
     })
 }
 
-/// Most numbers are counts, dates and times. This gives the end of one that plainly is.
-#[inline]
-fn too_short(text: &str, at: usize, end: usize) -> Option<usize> {
-    let is_digit = |at: usize| text.byte(at).is_ascii_digit();
-    let goes_on = match text.byte(end) {
-        b' ' => is_digit(end + 1) || matches!(text.byte(end + 1), b'(' | b')' | b'-' | b'/' | 0x80..),
-        b'-' if end == at + 4 && text.byte(at + 7) == b'-' && text.has_at(at, "20") => {
-            let is_date = is_digit(at + 8) && is_digit(at + 9) && !is_digit(at + 10) && text.byte(at + 10) != b'-';
-            return is_date.then(|| {
-                at + 10 + if text.byte(at + 10) == b'T' && is_digit(at + 11) && is_digit(at + 12) { 3 } else { 0 }
-            });
-        }
-        b'-' | b'.' | b'/' | b'(' | b')' | b'%' | b'&' | 0x80.. => true,
-        other => other.is_ascii_alphabetic(),
+/// Where an ISO date at `at` ends, with the hour if one follows. Results are full of them.
+fn date_end(text: &str, at: usize) -> Option<usize> {
+    let [b'2', b'0', _, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', b'0'..=b'9', rest @ ..] =
+        text.as_bytes().get(at..)?
+    else {
+        return None;
     };
-    (end - at < 6 && !goes_on).then_some(end)
+    match rest {
+        [b'T' | b' ', b'0'..=b'2', b'0'..=b'9', b':', ..] => Some(at + 13),
+        [b'0'..=b'9' | b'-', ..] => None,
+        _ => Some(at + 10),
+    }
 }
 
 /// A run in its text. Its label is looked up only if a decision needs it.
@@ -169,7 +163,7 @@ impl<'s> Setting<'s, '_> {
         let class = match sense {
             Sense::Is(Class::Email) => return None,
             Sense::Is(class) => class,
-            Sense::Calling | Sense::Party => Class::Phone,
+            Sense::Calling | Sense::Party | Sense::Number => Class::Phone,
             _ => return None,
         };
         let is_direct = distance == 0 && sense == Sense::Is(class);
@@ -214,7 +208,11 @@ impl<'s> Setting<'s, '_> {
         let is_date_in_name = self.is_attached(number) && phone::is_timestamp(number);
         let is_decimal =
             number.has_only(b".") && number.groups().count() == 2 && number.groups().any(|length| length < 3);
-        fits_phone_length(number, 6) && !is_date_in_name && !is_decimal && !self.is_quantity(number)
+        fits_phone_length(number, 6)
+            && !phone::is_version(number)
+            && !is_date_in_name
+            && !is_decimal
+            && !self.is_quantity(number)
     }
 
     fn is_evident_phone(&mut self, number: &Number) -> bool {
@@ -273,16 +271,18 @@ fn fits_phone_length(number: &Number, fewest: usize) -> bool {
 /// A number some way from a word for phone, or after a verb of calling.
 fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
     let fewest = match sense {
-        Sense::Party => 10,
+        Sense::Party if number.is_unbroken() => 10,
         _ if number.is_unbroken() && distance > 1 => 9,
         _ if number.is_unbroken() => 8,
+        _ if distance == 0 && number.groups().count() > 2 => 6,
         _ => 7,
     };
-    let is_bare_amount = phone::is_thousands(number) && number.has(b'.') && number.digits.len() != 9;
+    let is_weak = matches!(sense, Sense::Party | Sense::Number);
+    let is_amount = phone::is_thousands(number) && number.digits.len() != 9 && (is_weak || number.has(b'.'));
+
+    let is_any_number = sense == Sense::Number && (number.is_unbroken() || number.digits.len() > 12);
     fits_phone_length(number, fewest)
-        && !is_bare_amount
-        && !phone::is_other_number(number)
-        && !phone::is_timestamp(number)
+        && !(is_amount || phone::is_timestamp(number) || is_any_number || phone::is_other_number(number))
 }
 
 fn is_card_grouping(number: &Number) -> bool {
@@ -291,74 +291,4 @@ fn is_card_grouping(number: &Number) -> bool {
         || (number.has_only(b" -.")
             && groups.next() == Some(4)
             && groups.rev().skip(1).all(|length| length == 4 || length == 6))
-}
-
-/// Looks at a word of letters and digits: an IBAN, a document number, or a name with a hidden
-/// number in it.
-fn in_word(
-    text: &str,
-    at: usize,
-    next: &mut usize,
-    labels: &mut Labels,
-    known: &mut Known,
-    detects: bool,
-) -> Option<Hit> {
-    let start = if starts_word(text, at) { at } else { text.skip_back(at, |b| b.is_ascii_alphabetic()) };
-    let start = start + usize::from(start + 1 < at && starts_word(text, start + 1));
-    let end = text.skip(at, |b| b.is_ascii_alphanumeric());
-    *next = end.max(at + 1);
-    let word = text.span(start..end);
-    if detects && at == start + 2 && text.byte(at + 1).is_ascii_digit() {
-        if let Some(end) = iban::end(text, start, false) {
-            return Some(Hit::new(start..end, Class::Iban));
-        }
-        let is_named = text.byte(start).is_ascii_uppercase() && labels.of(start..end, [0; 2]).is(Class::Iban);
-        if is_named && let Some(end) = iban::end(text, start, true) {
-            return Some(Hit::labelled(start..end, Class::Iban));
-        }
-    }
-    if word.len() < 6 {
-        return detects.then(|| lettered_cnpj(text, start))?;
-    }
-    let is_code = detects && word.len() <= 34 && !word.bytes().any(|b| b.is_ascii_lowercase());
-    if is_code && word.bytes().filter(u8::is_ascii_digit).count() >= 4 {
-        match labels.of(start..end, [0; 2]) {
-            Label { sense: Sense::Is(class), distance: 0 }
-                if !matches!(class, Class::Phone | Class::Email | Class::Card) =>
-            {
-                return Some(Hit::labelled(start..end, class));
-            }
-            _ => {}
-        }
-    }
-    known_part(text, at, end, known)
-}
-
-/// A CNPJ with letters, in its usual punctuation.
-fn lettered_cnpj(text: &str, start: usize) -> Option<Hit> {
-    const SHAPE: &[u8] = b"dd.ddd.ddd/dddd-dd";
-    if text.byte(start + 10) != b'/' || text.byte(start + SHAPE.len()).is_ascii_alphanumeric() {
-        return None;
-    }
-    let mut values = Bytes::<14>::new();
-    let fits = SHAPE.iter().zip(start..).all(|(&expected, at)| match text.byte(at) {
-        byte @ (b'0'..=b'9' | b'A'..=b'Z') => expected == b'd' && values.push(byte - b'0'),
-        byte => byte == expected,
-    });
-    (fits && is_cnpj(values.all())).then(|| Hit::labelled(start..start + SHAPE.len(), Class::Cnpj))
-}
-
-/// Hides from the first to the last hidden number among the blocks of digits from `at` to `end`.
-fn known_part(text: &str, mut at: usize, end: usize, known: &mut Known) -> Option<Hit> {
-    let mut hit: Option<Hit> = None;
-    while at + FEWEST_DIGITS <= end {
-        let block = at..text.skip(at, |b| b.is_ascii_digit());
-        at = block.end + 1;
-        let mut digits = Bytes::<20>::new();
-        let fits = block.len() >= FEWEST_DIGITS && text.span(block.clone()).bytes().all(|b| digits.push(b - b'0'));
-        if fits && let Some(class) = known.number(digits.all()) {
-            hit.get_or_insert(Hit::new(block.clone(), class)).range.end = block.end;
-        }
-    }
-    hit
 }

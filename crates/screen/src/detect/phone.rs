@@ -47,6 +47,8 @@ pub(super) fn is_distinctive(number: &Number) -> bool {
         b"ddd-ddd-dddd" | b"ddd.ddd.dddd" => is_area(0),
         b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" => value(digits, 0..1) == 1 && is_area(1),
         b"dd ddddd-dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd" | b"dd d dddd-dddd" => value(digits, 2..3) == 9,
+        b"dd dddd-dddd" => value(digits, 2..4) > 20,
+        b"ddd dd dd dd" => value(digits, 0..1) >= 6,
         b"dd dd ddddd-dddd" | b"dd dd dddd-dddd" => value(digits, 0..2) == 55,
         b"ddd dddd dddd" | b"ddd-dddd-dddd" if is_chinese_mobile(digits) => true,
         _ if number.is_unbroken() || number.has(b'/') || is_other_number(number) => false,
@@ -75,7 +77,12 @@ pub(super) fn is_other_number(number: &Number) -> bool {
     let dotted = number.has_only(b".");
     let is_decimal = dotted && number.groups().count() == 2;
     let is_address = dotted && number.groups().count() == 4 && number.groups().all(|length| length <= 3);
-    is_date(number) || is_decimal || is_address
+    is_date(number) || is_decimal || is_address || is_version(number)
+}
+
+/// Dotted, with a lone digit after the first group: `121.0.4427.3`.
+pub(super) fn is_version(number: &Number) -> bool {
+    number.has_only(b".") && number.groups().count() > 2 && number.groups().skip(1).any(|length| length == 1)
 }
 
 pub(super) fn is_date(number: &Number) -> bool {
