@@ -86,6 +86,15 @@ pub fn shorten(text: &mut String, limit: usize) -> bool {
     end.inspect(|end| text.truncate(*end)).is_some()
 }
 
+/// `text` in parts of at most `bytes`, which must be 4 or more, cut between characters.
+pub fn parts(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let part;
+        (part, text) = text.split_at(text.floor_char_boundary(bytes));
+        (!part.is_empty()).then_some(part)
+    })
+}
+
 fn absorb(value: &Value, hasher: &mut Sha256) {
     let mut part = |tag: &[u8], length: usize, bytes: &[u8]| {
         hasher.update(tag);

@@ -45,13 +45,19 @@ impl Gate {
         Ok(())
     }
 
-    pub(crate) async fn export(&self) -> Result<(), String> {
+    /// Lets operators' lists show a change as soon as it is reported. If the database is slow or
+    /// down, the alarm sees to it later.
+    pub(crate) async fn export_promptly(&self) {
+        within(&*self.host, Span::seconds(2), self.export()).await;
+    }
+
+    async fn export(&self) -> Result<(), String> {
         for _ in 0..MAX_BATCHES {
             let Some(pending) = self.account(|account| account.pending_exports()).map_err(|error| error.to_string())?
             else {
                 break;
             };
-            self.patiently(self.database.store_exports(&self.id, &pending)).await?;
+            self.patiently(self.database.store_exports(&pending)).await?;
             self.account(|account| account.acknowledge_exports(pending)).map_err(|error| error.to_string())?;
         }
         Ok(())

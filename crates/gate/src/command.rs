@@ -13,10 +13,7 @@ use sluice_core::key::KeyChange;
 use sluice_core::policy::Tier;
 use sluice_core::time::{Span, Timestamp};
 
-use crate::{Gate, within};
-
-/// How long an operator waits for the database's copy of a change. The alarm sees to it otherwise.
-const EXPORT_PATIENCE: Span = Span::seconds(3);
+use crate::Gate;
 
 /// The comment on each says what it returns.
 #[derive(Debug, Serialize, Deserialize)]
@@ -111,7 +108,7 @@ impl Gate {
         };
         self.wake_watchers();
         self.enlist();
-        within(&*self.host, EXPORT_PATIENCE, self.export()).await;
+        self.export_promptly().await;
         Ok(changed)
     }
 }

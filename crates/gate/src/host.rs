@@ -51,7 +51,7 @@ pub trait Database {
     /// The policy, after checking its version if that is due.
     fn refresh_policy(&self) -> Task<'_, Snapshot>;
     fn store_rows<'a>(&'a self, key_id: &'a str, batch: &'a Batch) -> Task<'a, Result<(), String>>;
-    fn store_exports<'a>(&'a self, key_id: &'a str, pending: &'a Pending) -> Task<'a, Result<(), String>>;
+    fn store_exports<'a>(&'a self, pending: &'a Pending) -> Task<'a, Result<(), String>>;
     fn store_deliveries<'a>(&'a self, deliveries: &'a [Delivery]) -> Task<'a, Result<(), String>>;
     /// Puts a key on the list that the sweep for lost alarms visits.
     fn enlist<'a>(&'a self, key_id: &'a str) -> Task<'a, Result<(), String>>;

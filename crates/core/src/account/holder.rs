@@ -1,5 +1,6 @@
 //! The key that holds an account: authenticating it, and what operators do to it.
 
+use std::fmt;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,13 @@ pub enum Denial {
     Conflict(String),
     Invalid(String),
     Storage(String),
+}
+
+impl fmt::Display for Denial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::NotFound(why) | Self::Conflict(why) | Self::Invalid(why) | Self::Storage(why)) = self;
+        f.write_str(why)
+    }
 }
 
 impl From<StoreError> for Denial {

@@ -85,11 +85,10 @@ impl Records {
 
     pub fn put_text(&mut self, key: &str, mut value: String, expires: Option<Timestamp>) {
         if value.len() > PART_BYTES {
-            let (mut rest, mut parts) = (value.as_str(), 0);
-            while !rest.is_empty() {
-                let (part, tail) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
+            let mut parts = 0;
+            for part in json::parts(&value, PART_BYTES) {
                 self.staged.push(Change::Put { key: part_key(key, parts), value: part.to_owned(), expires });
-                (rest, parts) = (tail, parts + 1);
+                parts += 1;
             }
             value = format!("*{parts}");
         }

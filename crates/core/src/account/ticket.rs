@@ -49,6 +49,10 @@ impl Ticket {
         self.0.alerts.push(alert);
     }
 
+    pub fn raises(&self, kind: Kind) -> bool {
+        self.0.alerts.iter().any(|alert| alert.kind == kind)
+    }
+
     /// Whether an upstream may have acted on this call in a way that cannot be taken back.
     pub fn has_written(&self) -> bool {
         self.0.writes

@@ -144,7 +144,7 @@ impl Situation<'_> {
     pub fn labels(&self, guarded: Guarded<'_>, screen: &Screen<'_>, args: &Value, state: Option<&Value>) -> Labels {
         let label = |(name, expr): (&toml::Spanned<String>, _)| {
             let value = self.eval(expr, "a label", args, state).ok().filter(|value| !value.is_null())?;
-            Some((name.get_ref().clone(), for_the_record(screen, &json::plain(&value))))
+            Some((name.get_ref().clone(), label_value(screen, name.get_ref(), &json::plain(&value))))
         };
         guarded.tool.labels.iter().filter_map(label).collect()
     }
@@ -165,8 +165,13 @@ impl Situation<'_> {
 
 /// Text that a caller chose, made fit for an audit row or a log line.
 pub fn for_the_record(screen: &Screen<'_>, text: &str) -> String {
+    label_value(screen, "", text)
+}
+
+/// The same for a label's value, whose name may be what shows that it is personal.
+pub fn label_value(screen: &Screen<'_>, name: &str, text: &str) -> String {
     let end = text.char_indices().nth(MAX_SCREENED_CHARS).map_or(text.len(), |(end, _)| end);
-    let mut screened = screen.label(text.get(..end).unwrap_or(text));
+    let mut screened = screen.named_label(name, text.get(..end).unwrap_or(text));
     if json::shorten(&mut screened, MAX_LABEL_CHARS) {
         screened.push('…');
     }

@@ -23,7 +23,7 @@ use toml::Spanned;
 pub use self::expr::{Expr, Scope};
 pub use self::identity::{Access, OAuth};
 pub use self::limits::{Budget, Limits};
-pub use self::pin::{Definition, Offer, Pin, Pinned, Pins};
+pub use self::pin::{Definition, Offer, Pin, PinChange, Pinned, Pins, pin_changes};
 pub use self::problem::{Problem, suggestion};
 pub use self::rulebook::{Guarded, Rulebook};
 pub use self::tool::{Effect, Inspect, Page, Require, Tier, Tool};
@@ -126,6 +126,10 @@ impl Policy {
         let webhooks =
             self.webhooks.values().flat_map(|hook| [&hook.url_secret].into_iter().chain(&hook.signing_secret));
         upstreams.chain(webhooks.map(|name| Spanned::new(name.span(), name.get_ref().as_str()))).collect()
+    }
+
+    pub fn secret_values(&self, secret: impl Fn(&str) -> Option<String>) -> Vec<String> {
+        self.secret_names().iter().filter_map(|name| secret(name.get_ref())).collect()
     }
 
     /// A problem at the place where `item` stands in this policy.

@@ -53,6 +53,28 @@ pub struct Pinned {
     pub warnings: Vec<Problem>,
 }
 
+/// How one tool's pin differs between two sets of pins.
+#[derive(Debug, Serialize)]
+pub struct PinChange {
+    pub tool: String,
+    /// `added`, `removed` or `changed`.
+    pub change: &'static str,
+    /// For a changed pin: a `path`, `before` and `after` for each place that differs.
+    pub differences: Value,
+}
+
+pub fn pin_changes(before: &Pins, after: &Pins) -> Vec<PinChange> {
+    let change = |tool: &String| {
+        let (change, differences) = match (before.get(tool), after.get(tool)) {
+            (Some(old), Some(new)) => ("changed", old.definition.differences(&new.definition)?),
+            (Some(_), None) => ("removed", json!([])),
+            (None, _) => ("added", json!([])),
+        };
+        Some(PinChange { tool: tool.clone(), change, differences })
+    };
+    before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().filter_map(change).collect()
+}
+
 impl Policy {
     /// For each upstream, the names to ask it about: those that `kept` has no pin for.
     pub fn unpinned(&self, kept: &Pins) -> BTreeMap<&str, BTreeSet<&str>> {
@@ -112,17 +134,41 @@ impl Policy {
     }
 }
 
+impl Offer {
+    /// How this offer of `upstream` differs from the pins that were taken from it.
+    pub fn drift(&self, upstream: &str, pins: &Pins) -> Vec<PinChange> {
+        let pinned: Pins = pins
+            .iter()
+            .filter(|(_, pin)| pin.upstream == upstream && pin.origin.is_some())
+            .map(|(name, pin)| (name.clone(), pin.clone()))
+            .collect();
+        let offered = |(name, pin): (&String, &Pin)| {
+            let definition = self.tools.get(pin.origin.as_ref()?)?.clone().ok()?;
+            Some((name.clone(), Pin { definition, ..pin.clone() }))
+        };
+        pin_changes(&pinned, &pinned.iter().filter_map(offered).collect())
+    }
+}
+
 impl Tool {
     /// The definition of a REST tool that the policy writes out.
     pub(super) fn written_definition(&self, name: &str) -> Result<Definition, String> {
         let (Some(method), Some(path)) = (&self.method, &self.path) else {
             return Err("a REST tool needs `method` and `path`, or an `operation`".into());
         };
-        let schema = match &self.schema {
+        let mut schema = match &self.schema {
             Some(Value::String(text)) => json::parse(text).map_err(|error| format!("`schema` is not JSON: {error}"))?,
             Some(schema) => schema.clone(),
             None => json!({"type": "object", "properties": {}, "additionalProperties": false}),
         };
+        // Agents never see a bound argument, so the schema need not declare it.
+        if let Some(Value::Object(declared)) =
+            schema.as_object_mut().map(|schema| schema.entry("properties").or_insert(json!({})))
+        {
+            for bound in self.bind.keys() {
+                declared.entry(bound.get_ref()).or_insert(json!({}));
+            }
+        }
         let route = Route::new(method, path, &self.query, &schema)?;
         Ok(Definition { tool: json!({"name": name, "inputSchema": schema}), route: Some(route) })
     }
@@ -135,6 +181,16 @@ impl Definition {
             tool.insert("title".into(), title.into());
         }
         Self { tool, route: Some(operation.route) }
+    }
+
+    /// The first places where `other` differs from this, or None if it does not.
+    pub fn differences(&self, other: &Self) -> Option<Value> {
+        let flat = |definition: &Self| {
+            let mut tool = definition.tool.as_object().cloned().unwrap_or_default();
+            tool.extend(definition.route.as_ref().map(|route| ("route".into(), json!(route))));
+            Value::Object(tool)
+        };
+        (self != other).then(|| json!(json::differences(&flat(self), &flat(other), 20)))
     }
 
     pub fn input_schema(&self) -> &Value {

@@ -48,7 +48,7 @@ impl Rulebook {
     pub fn new(version: u32, policy: Policy, pins: Pins, secret: impl Fn(&str) -> Option<String>) -> Self {
         Self {
             version: Some(version),
-            secrets: policy.secret_names().iter().filter_map(|name| secret(name.get_ref())).collect(),
+            secrets: policy.secret_values(secret),
             compiled: pins.keys().map(|name| (name.clone(), Compiled::default())).collect(),
             no_detectors: Detectors::default(),
             policy,

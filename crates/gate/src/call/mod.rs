@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 use sluice_core::account::Ticket;
+use sluice_core::alert::Kind;
 use sluice_core::audit::Row;
 use sluice_core::decide::{Caller, Situation, argument_names, for_the_record};
 use sluice_core::json::Object;
@@ -87,8 +88,14 @@ pub(crate) async fn run(gate: Rc<Gate>, at: Circumstances, mut request: Request,
                 };
                 let answer = call.dispatch(arguments).await.unwrap_or_else(|refusal| refuse(&refusal));
                 let wrote = ticket.has_written();
+                let needs_approver = ticket.raises(Kind::ApprovalRequested);
                 match gate.finish(ticket, &answer.verdict).await {
-                    Ok(row) => (answer, row),
+                    Ok(row) => {
+                        if needs_approver {
+                            gate.export_promptly().await;
+                        }
+                        (answer, row)
+                    }
                     // Its row was durable before it was sent, and will be sealed as unknown.
                     Err(_) if wrote => (answer, row),
                     Err(error) => (refuse(&error.into()), row),

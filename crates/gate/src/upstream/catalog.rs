@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use sluice_core::decide::{Caller, Situation};
 use sluice_core::json::{self, Object};
 use sluice_core::key::{ADMIN_ACCOUNT, Key};
-use sluice_core::policy::{Definition, Kind, Offer, Pinned, Pins, Policy, Problem, Rulebook, Upstream, trusted_url};
+use sluice_core::policy::{
+    Definition, Kind, Offer, PinChange, Pinned, Pins, Policy, Problem, Rulebook, Upstream, trusted_url,
+};
 use sluice_core::protocol::Method;
 use sluice_core::protocol::upstream::Reply;
 use sluice_rest::{OpenApi, Request};
@@ -42,6 +44,21 @@ pub async fn pin(host: &dyn Host, policy: &Policy, kept: &Pins) -> Result<Pinned
         }
     }
     if problems.is_empty() { policy.pin(kept, &offers) } else { Err(problems) }
+}
+
+/// For each upstream, the pinned tools that it has since changed or removed.
+pub async fn drift(host: &dyn Host, rulebook: &Rulebook) -> Vec<(String, Result<Vec<PinChange>, Failure>)> {
+    let wanted = rulebook.policy.unpinned(&Pins::new());
+    let checks = wanted.iter().filter_map(|(name, wanted)| {
+        let upstream = rulebook.policy.upstreams.get(*name)?;
+        Some(async move {
+            (
+                (*name).to_owned(),
+                offer(host, name, upstream, Some(wanted)).await.map(|offer| offer.drift(name, rulebook.pins())),
+            )
+        })
+    });
+    join_all(checks).await
 }
 
 /// What one upstream offers now. Of an OpenAPI document only the `wanted` operations are read,

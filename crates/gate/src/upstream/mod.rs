@@ -7,7 +7,7 @@ mod failure;
 mod link;
 mod mcp;
 
-pub use self::catalog::{offer, pin};
+pub use self::catalog::{drift, offer, pin};
 pub use self::door::{Target, read_body};
 pub use self::failure::Failure;
 pub(crate) use self::link::{Link, Links};

@@ -1,0 +1,131 @@
+//! The Workers runtime as a [`Host`]. This sits on every call, so it binds the runtime directly
+//! where `worker`'s wrappers would copy or parse what nobody reads.
+
+mod body;
+mod memory;
+mod outbound;
+mod reply;
+mod request;
+mod signal;
+
+use std::rc::Rc;
+
+use js_sys::{JSON, Promise, Reflect};
+use serde_json::json;
+use sluice_core::audit::Action;
+use sluice_core::json;
+use sluice_core::time::{Span, Timestamp};
+use sluice_gate::{Host, HttpRequest, HttpResponse, LogLine, Task};
+use wasm_bindgen::prelude::{JsCast, JsValue, wasm_bindgen};
+use worker::wasm_bindgen_futures::{JsFuture, spawn_local};
+use worker::{Env, web_sys};
+
+pub use self::body::BodyError;
+pub use self::reply::{Reply, with_headers};
+pub use self::request::Request;
+
+const METRICS_BINDING: &str = "METRICS";
+
+#[wasm_bindgen]
+extern "C" {
+    /// A binding, of whichever kind its name promises.
+    type Binding;
+    #[wasm_bindgen(method, catch, js_name = getByName)]
+    fn get_by_name(this: &Binding, name: &str) -> Result<Binding, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = fetch)]
+    fn forward(this: &Binding, request: &web_sys::Request) -> Result<Promise, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = fetch)]
+    fn send(this: &Binding, url: &str, init: &JsValue) -> Result<Promise, JsValue>;
+    #[wasm_bindgen(method, catch, js_name = writeDataPoint)]
+    fn write_data_point(this: &Binding, point: &JsValue) -> Result<(), JsValue>;
+}
+
+pub struct Platform {
+    env: Env,
+}
+
+impl Platform {
+    pub fn new(env: Env) -> Rc<Self> {
+        Rc::new(Self { env })
+    }
+
+    pub fn env(&self) -> &Env {
+        &self.env
+    }
+
+    /// Passes `request` to the Durable Object called `name`, body unread.
+    pub async fn call_object(
+        &self,
+        namespace: &str,
+        name: &str,
+        request: &web_sys::Request,
+    ) -> Result<web_sys::Response, String> {
+        let sent = self.binding(namespace)?.get_by_name(name).and_then(|object| object.forward(request));
+        let response = JsFuture::from(sent.map_err(|error| describe(&error))?).await;
+        response.map(JsCast::unchecked_into).map_err(|error| describe(&error))
+    }
+
+    fn binding(&self, name: &str) -> Result<Binding, String> {
+        let binding = Reflect::get(&self.env, &name.into()).ok().filter(JsValue::is_object);
+        binding.map(JsCast::unchecked_into).ok_or_else(|| format!("the Worker has no binding {name}"))
+    }
+
+    /// One Analytics Engine data point. The order of its fields is part of the documented queries.
+    fn measure(&self, line: &LogLine) -> Option<()> {
+        let (action, metrics) = (line.action?, self.binding(METRICS_BINDING).ok()?);
+        let text = |field: &Option<String>| field.clone().unwrap_or_default();
+        let point = json!({
+            "indexes": [line.key_id],
+            "blobs": [text(&line.tool), action, line.outcome, text(&line.code), text(&line.tenant)],
+            "doubles": [line.duration_ms, line.status, u8::from(action == Action::Update)],
+        });
+        metrics.write_data_point(&JSON::parse(&point.to_string()).ok()?).ok()
+    }
+}
+
+impl Host for Platform {
+    fn now(&self) -> Timestamp {
+        Timestamp(js_sys::Date::now() as u64)
+    }
+
+    #[expect(clippy::expect_used, reason = "the runtime always has a generator, and nothing is safe without one")]
+    fn fill_random(&self, bytes: &mut [u8]) {
+        getrandom::fill(bytes).expect("random bytes");
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let value = Reflect::get(&self.env, &name.into()).ok()?;
+        // wrangler.toml can give a switch as a boolean.
+        let text = value.as_string().or_else(|| value.as_bool().map(|flag| flag.to_string()))?;
+        Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    fn sleep(&self, span: Span) -> Task<'static, ()> {
+        Box::pin(signal::sleep(span))
+    }
+
+    fn spawn(&self, task: Task<'static, ()>) {
+        spawn_local(task);
+    }
+
+    fn fetch(&self, request: HttpRequest) -> Task<'static, Result<Box<dyn HttpResponse>, String>> {
+        let binding = request.binding.as_deref().map(|name| self.binding(name)).transpose();
+        Box::pin(async move { outbound::fetch(binding?, request).await })
+    }
+
+    fn log(&self, line: &LogLine) {
+        let text = json::write(line).into();
+        if line.fault.is_some() {
+            web_sys::console::error_1(&text)
+        } else {
+            web_sys::console::log_1(&text)
+        }
+        self.measure(line);
+    }
+}
+
+/// The message of a JavaScript exception.
+pub fn describe(error: &JsValue) -> String {
+    let message = error.dyn_ref::<js_sys::Error>().map(|error| error.message().into());
+    message.or_else(|| error.as_string()).unwrap_or_else(|| "an unknown error".into())
+}
