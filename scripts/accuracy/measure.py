@@ -14,7 +14,7 @@ from pathlib import Path
 from values import LOCALES, Values
 
 HERE = Path(__file__).parent
-MARK = re.compile(r"\[(?:\w+(?::…\d+)?#[\w-]{15,}|redacted:\w+)\]")
+MARK = re.compile(r"\[(?:(?:phone|email|card|iban|cpf|cnpj|ssn|resident_id|document)(?::…\d+)?#[\w-]{15,}|redacted:\w+)\]")
 EXTENSION = re.compile(r"\s*(x|ext\.? ?)\d+$")
 PHONES = {"international phone", "national phone", "local phone"}
 

@@ -17,7 +17,7 @@ pub(crate) struct Literal<'t> {
 
 impl<'t> Literal<'t> {
     /// Reads the literal whose opening quote is at `open`. `None` if its line ends first.
-    #[inline]
+    #[inline(always)]
     pub fn read(source: &'t str, open: usize) -> Option<Self> {
         let start = open + 1;
         let end = plain_end(source, start);
@@ -39,6 +39,7 @@ impl<'t> Literal<'t> {
         self.body.start + raw as usize + (offset - decoded as usize)
     }
 
+    #[inline(never)]
     fn read_escaped(source: &'t str, start: usize, mut at: usize) -> Option<Self> {
         let mut text = String::from(source.span(start..at));
         let mut shifts = Vec::new();

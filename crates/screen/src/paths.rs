@@ -57,6 +57,13 @@ impl Flags {
     }
 }
 
+impl Shaped {
+    /// A document that no path changes.
+    pub fn whole(text: String) -> Self {
+        Self { text, marks: Marks::default(), items: 0 }
+    }
+}
+
 impl Marks {
     #[inline]
     pub fn at(&self, offset: usize) -> Flags {
@@ -90,10 +97,9 @@ impl Paths<'_> {
             return None;
         }
         if chosen.is_empty() && !self.guard() {
-            return Some(Shaped { text: source.to_owned(), marks: Marks::default(), items });
+            return Some(Shaped { items, ..Shaped::whole(source.to_owned()) });
         }
-        let text = String::with_capacity(source.len());
-        let shaped = Shaped { text, marks: Marks::default(), items };
+        let shaped = Shaped { items, ..Shaped::whole(String::with_capacity(source.len())) };
         let mut copy = Copier { paths: self, chosen, known, quoting, shaped };
         copy.shaped.text.push_str(source.before(start));
         if copy.flags(&root).has(Flags::DROP) {
@@ -233,8 +239,9 @@ impl Copier<'_> {
     }
 }
 
-/// Inside a container, short words such as "image" or "open" say nothing about the value.
-fn learn(known: &mut Known, node: &Value, class: Class, shortest: usize) {
+/// Learns the values in `node`. Inside a container, short words such as "image" or "open"
+/// say nothing about the value.
+pub(crate) fn learn(known: &mut Known, node: &Value, class: Class, shortest: usize) {
     let mut learn_all = |nodes: &mut dyn Iterator<Item = &Value>| {
         nodes.for_each(|node| learn(known, node, class, DISTINCTIVE));
     };

@@ -42,7 +42,7 @@ impl Renderer<'_> {
             match leaf {
                 Leaf::Key(literal) | Leaf::String(literal) => {
                     let names = if is_key { key_names(names) } else { names };
-                    self.scanner.search(&literal.text, names, self.look_under(flags), 0);
+                    self.scanner.search(&literal.text, &names, self.look_under(flags), 0);
                     if flags.has(Flags::MASK) {
                         self.mask_whole(&literal.text);
                     }
@@ -80,7 +80,7 @@ impl Renderer<'_> {
     /// first, so that the cut cannot leave half a value unrecognised.
     pub fn string(&mut self, source: &str, literal: &Literal, fenced: bool, length: usize) {
         self.scanner.found.clear();
-        self.scanner.search(&literal.text, Names::default(), self.look, 0);
+        self.scanner.search(&literal.text, &Names::default(), self.look, 0);
         self.out.push('"');
         self.body(source, literal, fenced, length);
         self.out.push('"');
@@ -88,7 +88,7 @@ impl Renderer<'_> {
 
     /// Screens a text that is not inside JSON.
     pub fn plain(&mut self, text: &str, names: Names) {
-        self.scanner.search(text, names, self.look, 0);
+        self.scanner.search(text, &names, self.look, 0);
         let mut copied = 0;
         for finding in &self.scanner.found {
             self.out.push_str(text.span(copied..finding.range.start));

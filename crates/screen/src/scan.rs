@@ -54,19 +54,13 @@ pub(crate) struct Scanner<'s> {
 
 impl Scanner<'_> {
     /// Adds the findings in `text`, which stands inside `depth` string literals.
-    pub fn search(&mut self, text: &str, names: Names, look: Look, depth: u8) {
-        let first = self.found.len();
-        let mut islands = Vec::new();
+    #[inline]
+    pub fn search(&mut self, text: &str, names: &Names, look: Look, depth: u8) {
+        self.known.note_search();
         let at = if text.starts_with('"') { 0 } else { next_anchor(text, 0) };
-        if at < text.len() {
-            self.detect(text, at, Labels::new(text, names), look, depth, &mut islands);
-        }
-        let is_all_json = islands.first().is_some_and(|json| json.len() >= text.trim().len());
-        if !is_all_json {
-            self.find_listed(text, names, look, &islands);
-        }
-        if self.found.len() > first + 1 {
-            self.settle(first);
+        // Most strings in JSON are short and plain, and end here.
+        if at < text.len() || self.has_lists(text) {
+            self.search_from(text, at, *names, look, depth);
         }
     }
 
@@ -76,7 +70,7 @@ impl Scanner<'_> {
             return;
         }
         let first = self.found.len();
-        self.search(token, names, look, DEEPEST_QUOTING);
+        self.search(token, &names, look, DEEPEST_QUOTING);
         self.found.truncate(first + 1);
         if let Some(finding) = self.found.get_mut(first) {
             finding.range = 0..token.len();
@@ -115,6 +109,25 @@ impl Scanner<'_> {
             overlaps
         });
         self.found.append(&mut mine);
+    }
+
+    #[inline]
+    fn has_lists(&self, text: &str) -> bool {
+        self.known.has_texts() || !self.detectors.is_empty() || may_hold_any(self.secrets, text)
+    }
+
+    #[inline(never)]
+    fn search_from(&mut self, text: &str, at: usize, names: Names, look: Look, depth: u8) {
+        let first = self.found.len();
+        let mut islands = Vec::new();
+        self.detect(text, at, Labels::new(text, names), look, depth, &mut islands);
+        let is_all_json = islands.first().is_some_and(|json| json.len() >= text.trim().len());
+        if !is_all_json && self.has_lists(text) {
+            self.find_listed(text, names, look, &islands);
+        }
+        if self.found.len() > first + 1 {
+            self.settle(first);
+        }
     }
 
     fn detect<'t>(
@@ -193,7 +206,7 @@ impl Scanner<'_> {
 
     fn search_literal(&mut self, literal: &Literal, names: Names, look: Look, depth: u8) {
         let first = self.found.len();
-        self.search(&literal.text, names, look, depth + 1);
+        self.search(&literal.text, &names, look, depth + 1);
         for Finding { range, form, .. } in self.found.iter_mut().skip(first) {
             *range = literal.source_offset(range.start)..literal.source_offset(range.end);
             form.quoting += 1;
@@ -203,7 +216,6 @@ impl Scanner<'_> {
     /// Finds what has to be sought by name or by spelling: the policy's secrets and detectors, and
     /// the call's hidden texts. Inside JSON they were already sought, string by string.
     fn find_listed(&mut self, text: &str, names: Names, look: Look, islands: &[Range<usize>]) {
-        self.known.note_search();
         let is_outside = |range: &Range<usize>| {
             let island = islands.get(islands.partition_point(|json| json.end < range.end));
             !range.is_empty() && island.is_none_or(|json| json.start > range.start)
@@ -243,6 +255,16 @@ impl Scanner<'_> {
 /// A key may be a phone in a map of phones, but it is not the value of the field around it.
 pub(crate) fn key_names(container: Names) -> Names {
     container.within("")
+}
+
+/// Rules out a short text for less than it costs to set up a search.
+#[inline]
+fn may_hold_any(secrets: &[String], text: &str) -> bool {
+    secrets.iter().map(|secret| secret.trim_ascii()).any(|secret| {
+        let Some(spare) = text.len().checked_sub(secret.len()) else { return false };
+        let opens = |at: usize| text.byte(at) == secret.byte(0) && text.byte(at + 1) == secret.byte(1);
+        spare > 256 || (0..=spare).any(opens)
+    })
 }
 
 fn secrets_in(secrets: &[String], text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use crate::arguments::{self, MaskedArgument};
+use crate::class::Class;
 use crate::detectors::Detectors;
 use crate::hidden::{Hidden, Known};
 use crate::layout::{Kind, Part};
 use crate::mark;
-use crate::paths::{Marks, Paths, Shaped};
+use crate::paths::{self, Paths, Shaped};
 use crate::render::Renderer;
 use crate::reply::{Occasion, Reply, TooLarge, Written};
 use crate::rules::{Parts, Rules};
@@ -85,7 +86,12 @@ impl<'a> Screen<'a> {
     /// Learns what the inspecting tool's `rules` would hide in `state`, to hide it in the reply too.
     pub fn learn(&mut self, rules: &Rules, state: &Value) {
         let look = Look { remember_all: true, ..self.look(rules.parts) };
-        let Shaped { text, marks, .. } = self.shape(rules, state);
+        let shaped = self.shape(rules, state);
+        if shaped.is_none() && self.paths(rules).guard() {
+            // A reply would have withheld this, so no preview may show it.
+            paths::learn(&mut self.known, state, Class::Dropped, 0);
+        }
+        let Shaped { text, marks, .. } = shaped.unwrap_or_else(|| Shaped::whole(state.to_string()));
         // With no room nothing is sealed or written.
         renderer(&self.context, &mut self.known, look).value(&text, 0, Names::default(), &marks, 0);
     }
@@ -108,7 +114,7 @@ impl<'a> Screen<'a> {
     /// Screens a preview. It is never cut or fenced, and hidden characters always show.
     pub fn preview(&mut self, rules: &Rules, value: &Value) -> Screened {
         let look = Look { invisible: true, ..self.look(rules.parts) };
-        let Shaped { text, marks, .. } = self.shape(rules, value);
+        let Shaped { text, marks, .. } = self.shape(rules, value).unwrap_or_else(|| Shaped::whole(value.to_string()));
         let json = self.until_settled(look, |mut renderer| {
             renderer.value(&text, 0, Names::default(), &marks, usize::MAX);
             renderer.out
@@ -174,11 +180,9 @@ impl<'a> Screen<'a> {
     }
 
     /// Applies the paths that hide things to a value that is not a reply.
-    fn shape(&mut self, rules: &Rules, value: &Value) -> Shaped {
+    fn shape(&mut self, rules: &Rules, value: &Value) -> Option<Shaped> {
         let paths = Paths { fences: false, converts_html: false, page_items: usize::MAX, ..self.paths(rules) };
-        let text = value.to_string();
-        let shaped = rules.has_reply_paths().then(|| paths.apply(&text, &mut self.known)).flatten();
-        shaped.unwrap_or(Shaped { text, marks: Marks::default(), items: 0 })
+        rules.has_reply_paths().then(|| paths.apply(&value.to_string(), &mut self.known))?
     }
 
     fn paths<'r>(&self, rules: &'r Rules) -> Paths<'r> {

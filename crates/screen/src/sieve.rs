@@ -59,7 +59,7 @@ static RULED_OUT: [u64; 256] = {
 };
 
 /// The first anchor from `from` on, or the end of the text.
-#[inline]
+#[inline(always)]
 pub(crate) fn next_anchor(text: &str, from: usize) -> usize {
     let step = |state: u64, byte: u8| state << 8 | RULED_OUT.get(usize::from(byte)).copied().unwrap_or(0);
     let matches = |state: u64| state < 0xff << 56;

@@ -4,7 +4,7 @@
 use super::Hit;
 use super::label::Labels;
 use crate::class::Class;
-use crate::text::{Text, follows_escape, is_letter, is_zero_width, percent_escape};
+use crate::text::{Text, follows_escape, is_cjk, is_letter, is_zero_width, percent_escape};
 
 const AT_SIGNS: [&str; 8] = ["@", "%40", "%2540", "＠", "\\u0040", "&#64;", "&#x40;", "&commat;"];
 
@@ -18,15 +18,14 @@ pub(crate) fn after_escape(text: &str, at: usize) -> usize {
 /// The address whose at sign begins at `at`.
 pub(crate) fn find(text: &str, at: usize, labels: &mut Labels) -> Option<Hit> {
     let sign = AT_SIGNS.iter().find(|sign| text.has_at(at, sign))?;
-    let start = local_start(text, at);
-    if start == at {
-        return None;
-    }
+    // With no spaces to go by, a name in Chinese is taken to be at most four characters.
+    let in_chinese = || text.before(at).char_indices().rev().take(4).take_while(|(_, c)| is_cjk(*c)).last();
+    let start = Some(local_start(text, at)).filter(|start| *start < at).or_else(|| Some(in_chinese()?.0))?;
     let domain = at + sign.len();
     let (host_end, end) = domain_end(text, domain);
     match end {
-        Some(end) if !is_login(text, start, at, end) => Some(Hit::new(start..end, Class::Email)),
-        _ if host_end > domain => {
+        Some(end) if !is_lookalike(text, start, at, end) => Some(Hit::new(start..end, Class::Email)),
+        _ if host_end > domain + 1 => {
             let label = labels.of(start..host_end, [0; 2]);
             let is_named = label.is(Class::Email) && label.distance == 0;
             is_named.then(|| Hit::labelled(start..host_end, Class::Email))
@@ -116,8 +115,9 @@ fn is_file_type(ending: &str) -> bool {
     )
 }
 
-/// `git@host:team/repo`, `ssh://deploy@host`, `scp f root@host:/tmp` and `ssh root@host`.
-fn is_login(text: &str, start: usize, sign: usize, end: usize) -> bool {
+/// `git@host:team/repo`, `ssh://deploy@host`, `scp f root@host:/tmp` and `ssh root@host`; and
+/// the code `this@Outer.name` and `a@b.dot(c)`.
+fn is_lookalike(text: &str, start: usize, sign: usize, end: usize) -> bool {
     let lead = text.before(start);
     let has_path = text.byte(end) == b':' && matches!(text.byte(end + 1), b'/' | b'~');
     let user = lead
@@ -125,5 +125,10 @@ fn is_login(text: &str, start: usize, sign: usize, end: usize) -> bool {
         .map_or(start, |head| head.skip_back(head.len(), |b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-'));
     let in_url =
         text.before(user).ends_with("://") && text.byte(sign) == b'@' && !text.before(user).ends_with("mailto://");
-    text.span(start..sign) == "git" || has_path || in_url || lead.ends_with("ssh ")
+    let is_code = text.byte(end) == b'(' && text.span(start..sign).len() <= 2;
+    matches!(text.span(start..sign), "git" | "this" | "super")
+        || is_code
+        || has_path
+        || in_url
+        || lead.ends_with("ssh ")
 }

@@ -50,7 +50,7 @@ pub(super) fn pair_sense<'t>(first: impl Fn() -> &'t str, second: &str) -> Optio
         (b"social", b"security") | (b"seguro" | b"seguridad", b"social") => Is(Ssn),
         (b"resident" | b"citizen", b"id") => Is(ResidentId),
         (b"national" | b"tax" | b"taxpayer" | b"government" | b"personal", b"id")
-        | (b"id" | b"identity", b"card")
+        | (b"id" | b"identity", b"card" | b"number")
         | (b"driver" | b"drivers" | b"driving", b"license" | b"licence")
         | (b"codice" | b"identificacion", b"fiscal") => Is(Document),
         (b"wa" | b"whatsapp" | b"caller", b"id") | (b"wa", b"me") | (b"whats", b"app")
@@ -94,6 +94,7 @@ pub(super) fn is_unit(word: &str) -> bool {
         b"ms" | b"ns" | b"seconds" | b"bytes" | b"kb" | b"mb" | b"gb" | b"times" | b"rows" | b"records"
             | b"items" | b"users" | b"requests" | b"tokens" | b"views" | b"units" | b"points" | b"usd"
             | b"eur" | b"brl" | b"cny" | b"dollars" | b"euros" | b"reais" | b"pesos" | b"vezes" | b"veces"
+            | b"segundos" | b"minutes" | b"hours" | b"days"
     ))
 }
 
@@ -116,7 +117,7 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"ligaram" | b"chamou" | b"contactez" | b"appel" | b"ruf" | b"marcame"
         | b"viber" | b"wechat" | b"pix" => Calling,
         b"to" | b"from" | b"recipient" | b"sender" | b"para" | b"destinatario" | b"remetente"
-        | b"remitente" => Party,
+        | b"remitente" | b"calls" => Party,
         b"cpf" => Is(Cpf),
         b"cnpj" => Is(Cnpj),
         b"ssn" | b"itin" | b"social" => Is(Ssn),
@@ -146,7 +147,8 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"transacao" | b"reserva" | b"orden" | b"factura" | b"folio" | b"referencia"
         | b"seguimiento" | b"importe" | b"monto" | b"precio" | b"cantidad" | b"fecha"
         | b"transaccion" | b"expediente" | b"serie" | b"commande" | b"facture" | b"bestellung"
-        | b"bestellnummer" | b"rechnung" => Harmless,
+        | b"bestellnummer" | b"rechnung" | b"users" | b"visits" | b"views" | b"followers"
+        | b"downloads" | b"flight" => Harmless,
         b"account" | b"acct" | b"conta" | b"cuenta" | b"routing" | b"document" | b"documento"
         | b"doc" | b"member" | b"policy" => Other,
         b"text" | b"message" | b"msg" | b"mensagem" | b"mensagen" | b"mensaje" | b"line" | b"linha"

@@ -14,6 +14,7 @@ mod phone;
 mod run;
 pub(crate) mod secret;
 pub(crate) mod table;
+mod words;
 
 use std::ops::Range;
 

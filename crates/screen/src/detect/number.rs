@@ -153,6 +153,8 @@ impl<'s> Setting<'s, '_> {
             Label { sense: Sense::Calling, .. } if is_plain && class == Class::Cpf => None,
             _ if self.is_attached(number) || self.is_quantity(number) => None,
             _ if class == Class::Card && !is_plain => Some(class),
+            // Far more 64-bit integers than cards have 19 digits.
+            _ if digits.len() == 19 => None,
             _ => (!self.is_harmless()).then_some(class),
         }
     }
@@ -163,13 +165,15 @@ impl<'s> Setting<'s, '_> {
         let class = match sense {
             Sense::Is(Class::Email) => return None,
             Sense::Is(class) => class,
+            Sense::Party if distance > 0 => return None,
             Sense::Calling | Sense::Party | Sense::Number => Class::Phone,
             _ => return None,
         };
         let is_direct = distance == 0 && sense == Sense::Is(class);
         let fits = |number: &Number| {
             let count = number.digits.len();
-            if !is_direct && (self.is_attached(number) || self.is_quantity(number)) {
+            let is_part = self.is_attached(number) && (distance > 0 || number.is_unbroken());
+            if !is_direct && (is_part || self.is_quantity(number)) {
                 return false;
             }
             !phone::is_date(number)
@@ -185,7 +189,7 @@ impl<'s> Setting<'s, '_> {
                     Class::Cnpj if is_direct => matches!(count, 11..=14),
                     Class::Ssn if is_direct => matches!(count, 8..=13 | 15 | 18),
                     Class::Cpf => count == 11,
-                    Class::Cnpj => count == 14 && !phone::is_timestamp(number),
+                    Class::Cnpj => is_cnpj(number.digits) || (count == 14 && !phone::is_timestamp(number)),
                     Class::Ssn => count == 9,
                     Class::ResidentId => matches!(count, 15 | 18) || (is_direct && count >= 7),
                     Class::Iban => is_direct && count >= 12,
@@ -218,11 +222,12 @@ impl<'s> Setting<'s, '_> {
     fn is_evident_phone(&mut self, number: &Number) -> bool {
         let text = self.text;
         let near_chinese = || {
-            let mut before = text.before(self.run.start).chars().rev().take(3);
-            before.any(is_cjk) || text.after(number.end).chars().take(2).any(is_cjk)
+            let before = text.before(self.run.start).chars().rev().take(8);
+            let mut around = before.chain(text.after(self.run.start).chars().take(14));
+            around.any(|c| is_cjk(c) || matches!(c, '０'..='９'))
         };
         let is_evident = match number.digits {
-            _ if !number.is_unbroken() => phone::is_distinctive(number),
+            _ if !number.is_unbroken() => phone::is_distinctive(number) && !self.is_in_dump(number),
             digits if phone::is_chinese_mobile(digits) => near_chinese(),
             // WhatsApp's form of a Brazilian or Chinese mobile: international, with no plus.
             [5, 5, 1..=9, 1..=9, 9, rest @ ..] => rest.len() == 8,
@@ -256,6 +261,19 @@ impl<'s> Setting<'s, '_> {
             || (joins && text.behind(start, 2).is_ascii_alphanumeric() && !text.has_at(start.wrapping_sub(6), "wa.me/"))
     }
 
+    /// Whether it is a stretch of a longer row of pairs, as in a hex dump.
+    fn is_in_dump(&self, number: &Number) -> bool {
+        let is_pair = |at: usize| {
+            let pair = self.text.span(at..at.saturating_add(2));
+            pair.bytes().all(|b| b.is_ascii_hexdigit())
+                && pair.bytes().any(|b| b.is_ascii_digit())
+                && starts_word(self.text, at)
+                && !self.text.byte(at + 2).is_ascii_alphanumeric()
+        };
+        number.groups().all(|length| length == 2)
+            && (is_pair(self.run.start.wrapping_sub(3)) || is_pair(number.end + 1))
+    }
+
     /// Whether a currency or a unit goes with it.
     fn is_quantity(&self, number: &Number) -> bool {
         let start = self.run.start - usize::from(self.text.behind(self.run.start, 1) == b' ');
@@ -280,9 +298,10 @@ fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
     let is_weak = matches!(sense, Sense::Party | Sense::Number);
     let is_amount = phone::is_thousands(number) && number.digits.len() != 9 && (is_weak || number.has(b'.'));
 
-    let is_any_number = sense == Sense::Number && (number.is_unbroken() || number.digits.len() > 12);
+    let is_any_number = sense == Sense::Number && (number.is_unbroken() || !(9..=12).contains(&number.digits.len()));
+    let is_round = number.is_unbroken() && number.digits.ends_with(&[0; 6]);
     fits_phone_length(number, fewest)
-        && !(is_amount || phone::is_timestamp(number) || is_any_number || phone::is_other_number(number))
+        && !(is_amount || is_round || phone::is_timestamp(number) || is_any_number || phone::is_other_number(number))
 }
 
 fn is_card_grouping(number: &Number) -> bool {

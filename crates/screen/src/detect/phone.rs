@@ -30,7 +30,7 @@ pub(super) fn international(number: &Number, prefix: usize) -> Fit {
         Fit::None
     } else if lengths.contains(&national) || lengths.contains(&(national - trunk)) {
         Fit::Exact
-    } else if digits.len() >= 11 || (digits.len() >= 9 && !number.is_unbroken() && !is_thousands(number)) {
+    } else if digits.len() >= 11 || (digits.len() >= 10 && !number.is_unbroken() && !is_thousands(number)) {
         Fit::Loose
     } else {
         Fit::None
@@ -46,7 +46,8 @@ pub(super) fn is_distinctive(number: &Number) -> bool {
     match shape {
         b"ddd-ddd-dddd" | b"ddd.ddd.dddd" => is_area(0),
         b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" => value(digits, 0..1) == 1 && is_area(1),
-        b"dd ddddd-dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd" | b"dd d dddd-dddd" => value(digits, 2..3) == 9,
+        b"dd ddddd-dddd" | b"dd ddddddddd" | b"dd d dddd dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd"
+        | b"dd d dddd-dddd" => value(digits, 2..3) == 9,
         b"dd dddd-dddd" => value(digits, 2..4) > 20,
         b"ddd dd dd dd" => value(digits, 0..1) >= 6,
         b"dd dd ddddd-dddd" | b"dd dd dddd-dddd" => value(digits, 0..2) == 55,
@@ -77,7 +78,8 @@ pub(super) fn is_other_number(number: &Number) -> bool {
     let dotted = number.has_only(b".");
     let is_decimal = dotted && number.groups().count() == 2;
     let is_address = dotted && number.groups().count() == 4 && number.groups().all(|length| length <= 3);
-    is_date(number) || is_decimal || is_address || is_version(number)
+    let is_row = number.groups().count() > 6 || (number.has(b'/') && number.has(b'.'));
+    is_date(number) || is_row || is_decimal || is_address || is_version(number)
 }
 
 /// Dotted, with a lone digit after the first group: `121.0.4427.3`.
@@ -87,7 +89,8 @@ pub(super) fn is_version(number: &Number) -> bool {
 
 pub(super) fn is_date(number: &Number) -> bool {
     let Number { digits, shape, .. } = *number;
-    let starts = |date: &[u8]| shape.strip_prefix(date).is_some_and(|rest| matches!(rest.first(), None | Some(b' ')));
+    let starts =
+        |date: &[u8]| shape.strip_prefix(date).is_some_and(|rest| matches!(rest.first(), None | Some(b' ' | b'-')));
     let is_year = |at: usize| matches!(value(digits, at..at + 4), 1900..=2099);
     let is_day = |at: usize| matches!(value(digits, at..at + 2), 1..=31);
     let any = |dates: &[&[u8]]| dates.iter().any(|date| starts(date));

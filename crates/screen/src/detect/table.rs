@@ -16,21 +16,24 @@ pub(crate) struct Table<'t> {
     next_line: usize,
     delimiter: u8,
     headings: Vec<&'t str>,
+    /// No space follows the delimiter, so this is no sentence, and a row may be short or long.
+    is_tight: bool,
     /// The current line's cells, if it is a row under the headings.
     cells: Vec<Range<usize>>,
 }
 
 impl<'t> Table<'t> {
     pub fn new(text: &'t str) -> Self {
-        Self { text, next_line: 0, delimiter: 0, headings: Vec::new(), cells: Vec::new() }
+        Self { text, next_line: 0, delimiter: 0, headings: Vec::new(), is_tight: false, cells: Vec::new() }
     }
 
-    pub fn heading(&mut self, at: usize) -> Option<&'t str> {
+    /// The heading of the cell that holds `at`, and where that cell starts.
+    pub fn cell(&mut self, at: usize) -> Option<(&'t str, usize)> {
         while self.next_line <= at {
             self.advance();
         }
         let column = self.cells.partition_point(|cell| cell.end <= at);
-        self.cells.get(column).and(self.headings.get(column)).copied()
+        Some((self.headings.get(column)?, self.cells.get(column)?.start))
     }
 
     /// Visits each cell's content, with its heading.
@@ -69,11 +72,12 @@ impl<'t> Table<'t> {
 
     fn read_row(&mut self, line: Range<usize>) -> bool {
         let columns = self.headings.len();
-        let mut cells = Cells::new(self.text, line, self.delimiter);
+        let mut cells = Cells::new(self.text, line.clone(), self.delimiter);
         self.cells.extend(cells.by_ref().take(columns + 1));
         // A quoted cell may hold line breaks.
         self.next_line = cells.line.end + 1;
-        self.cells.len() == columns
+        let is_ragged = || self.is_tight && self.cells.len() > 1 && !could_be_headings(self.text.span(line));
+        self.cells.len() == columns || is_ragged()
     }
 
     fn read_headings(&mut self, line: Range<usize>, delimiter: u8) -> bool {
@@ -87,6 +91,7 @@ impl<'t> Table<'t> {
             && headings().filter(|heading| heading.contains(char::is_alphabetic)).nth(1).is_some();
         if found {
             self.delimiter = delimiter;
+            self.is_tight = !text.span(line.clone()).as_bytes().windows(2).any(|two| two == [delimiter, b' ']);
             self.headings = headings().collect();
         }
         found
@@ -96,10 +101,11 @@ impl<'t> Table<'t> {
 /// Headings hold no values and no code.
 fn could_be_headings(line: &str) -> bool {
     let mut digits = 0;
-    line.bytes().all(|byte| {
-        digits = if byte.is_ascii_digit() { digits + 1 } else { 0 };
-        digits < 5 && !matches!(byte, b'@' | b'=' | b'{')
-    })
+    memchr::memchr3(b'@', b'=', b'{', line.as_bytes()).is_none()
+        && line.bytes().all(|byte| {
+            digits = if byte.is_ascii_digit() { digits + 1 } else { 0 };
+            digits < 5
+        })
 }
 
 fn content(text: &str, cell: Range<usize>) -> Range<usize> {

@@ -76,6 +76,15 @@ fn what_the_state_hid_stays_hidden_when_a_preview_renames_it() {
 }
 
 #[test]
+fn state_that_a_reply_would_withhold_is_absent_from_a_preview() {
+    let gateway = Gateway::default();
+    let mut screen = gateway.screen();
+    let state = json!({ "text": "Invite: https://example.com/i/k3" });
+    screen.learn(&Rules { drop: paths(&["$.invite"]), ..Rules::default() }, &state);
+    assert_eq!(screen.preview(&Rules::default(), &state).json(), r#"{"text":"[redacted:dropped]"}"#);
+}
+
+#[test]
 fn an_error_that_echoes_a_restored_value_is_masked_even_with_detection_off() {
     let gateway = Gateway::default();
     let parts = Parts { personal: false, ..Parts::default() };
