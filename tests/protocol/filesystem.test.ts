@@ -80,6 +80,7 @@ for (const [change, before] of [
 }
 
 const VIEWS = {
+  "fenced text": textOf,
   text: (result: ToolResult) => unfenced(textOf(result)),
   "structured content": (result: ToolResult) => dataOf(result).content,
 };
@@ -96,13 +97,14 @@ for (const [view, contentOf] of Object.entries(VIEWS)) {
   });
 }
 
-test("a file never comes to hold a fence, or a mask where the policy does not restore", async () => {
+test("where the policy does not restore, a mask or a fence is refused rather than written", async () => {
   const path = file("guarded.txt", NOTE);
-  const fenced = textOf(await agent.call("read_text_file", { path }));
-  assertRefused(await agent.call("write_file", { path, content: fenced }), "masked_argument");
-
+  const masked = unfenced(textOf(await agent.call("read_text_file", { path })));
+  const fenced = textOf(await agent.call("read_text_file", { path: file("plain.txt", "Nothing personal.") }));
   await gateway.pushPolicy(POLICY.replace(/^restore.*/m, ""));
-  assertRefused(await agent.call("write_file", { path, content: unfenced(fenced) }), "masked_argument");
+  for (const content of [masked, fenced]) {
+    assertRefused(await agent.call("write_file", { path, content }), "masked_argument");
+  }
   assert.equal(readFileSync(path, "utf8"), NOTE);
 });
 

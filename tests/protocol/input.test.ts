@@ -57,24 +57,32 @@ for (const upstreamEra of ERAS) {
     assert.deepEqual(dataOf((await client.callTool({ name: "read" })) as ToolResult), { room: 12 });
     assert.match(messages.join(), /Which room for \[email#/);
   });
+
+  test(`the 2.x client answers a ${upstreamEra} upstream's question, which is screened`, async () => {
+    const client = await connectV2((await start(MODERN, upstreamEra)).agent, { capabilities: CAPABLE });
+    const messages: string[] = [];
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      messages.push(params.message);
+      return answer(12);
+    });
+    assert.deepEqual(dataOf((await client.callTool({ name: "read" })) as ToolResult), { room: 12 });
+    assert.match(messages.join(), /Which room for \[email#/);
+  });
 }
 
-test("the 2.x client answers a modern upstream's question, which is screened", async () => {
-  const client = await connectV2((await start(MODERN)).agent, { capabilities: CAPABLE });
-  const messages: string[] = [];
-  client.setRequestHandler("elicitation/create", ({ params }) => {
-    messages.push(params.message);
-    return answer(12);
-  });
-  assert.deepEqual(dataOf((await client.callTool({ name: "read" })) as ToolResult), { room: 12 });
-  assert.match(messages.join(), /Which room for \[email#/);
-});
-
-test("a legacy upstream's question never goes down a modern client's stream, and is not left waiting", async () => {
-  const { agent } = await start(MODERN, LEGACY);
-  const reply = await agent.request("tools/call", { name: "read" }, { signal: AbortSignal.timeout(20_000) });
-  assert.deepEqual(reply.events, []);
-  assert.match(reply.text, /No answer/);
+test("a legacy upstream's question is answered once, in the one call that asked it", async () => {
+  const { agent, upstream } = await start(MODERN, LEGACY);
+  const { inputRequests, requestState } = await agent.call("read");
+  const retry = {
+    name: "read",
+    arguments: {},
+    requestState,
+    inputResponses: { [Object.keys(inputRequests)[0]]: answer(12) },
+  };
+  assert.deepEqual(dataOf(await agent.result("tools/call", retry)), { room: 12 });
+  const again = await agent.request("tools/call", retry);
+  assert.ok(again.error ?? again.result.isError, again.text);
+  assert.equal(upstream.calls().length, 1);
 });
 
 test("a legacy client that declared no capability is not asked", async () => {

@@ -59,7 +59,7 @@ for (const [mistake, [sound, mistaken, says]] of Object.entries(MISTAKES)) {
 test("an upstream that cannot be listed is named", async () => {
   const down = await startUpstream();
   await down.stop();
-  const reply = await gateway.admin("PUT", "/admin/policy", SOUND.replace(upstream.url, down.url));
+  const reply = await gateway.admin("PUT", "/admin/policy?repin=true", SOUND.replace(upstream.url, down.url));
   assert.equal(reply.status, 422, reply.text);
   assert.match(reply.body.errors[0].message, /notes/);
 });

@@ -29,11 +29,9 @@ async function start(write = {}) {
 test("a write that timed out at the client and is sent again runs once", async () => {
   const { agent, upstream, hold } = await start({ tier: "auto" });
   const send = hold("send");
-  const timeout = new AbortController();
-  const first = agent.call("send", { to: "a" }, { signal: timeout.signal });
+  const hangUp = agent.abandon("tools/call", { name: "send", arguments: { to: "a" } });
   await send.reached();
-  timeout.abort();
-  await assert.rejects(first);
+  hangUp();
 
   assertRefused(await agent.call("send", { to: "a" }), "duplicate_write");
   send.release();
@@ -46,11 +44,12 @@ test("a confirmation that timed out at the client cannot be proposed again", asy
   const { agent, upstream, hold } = await start();
   const proposal = await agent.propose("send", { to: "a" });
   const send = hold("send");
-  const timeout = new AbortController();
-  const first = agent.confirm(proposal, { signal: timeout.signal });
+  const hangUp = agent.abandon("tools/call", {
+    name: "confirm_change",
+    arguments: { proposal_id: proposal.proposal_id },
+  });
   await send.reached();
-  timeout.abort();
-  await assert.rejects(first);
+  hangUp();
 
   assertRefused(await agent.call("send", { to: "a" }), "duplicate_write");
   send.release();

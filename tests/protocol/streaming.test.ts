@@ -30,20 +30,10 @@ async function start(era: Era, upstreamEra: Era) {
 }
 
 /** Starts a call, and returns how its era cancels it: by hanging up, or with a notification. */
-function cancellable(agent: Agent, name: string, _meta = {}) {
-  const connection = new AbortController();
-  const ended = agent.request("tools/call", { name, _meta }, { id: "slow", signal: connection.signal }).catch(() => {});
-  return async () => {
-    if (agent.era === MODERN) {
-      connection.abort();
-      await ended;
-    } else {
-      assert.equal(
-        (await agent.send({ method: "notifications/cancelled", params: { requestId: "slow" } })).status,
-        202,
-      );
-    }
-  };
+function cancellable(agent: Agent, name: string, _meta = {}): () => unknown {
+  if (agent.era === MODERN) return agent.abandon("tools/call", { name, _meta });
+  agent.request("tools/call", { name, _meta }, { id: "slow" }).catch(() => {});
+  return () => agent.send({ method: "notifications/cancelled", params: { requestId: "slow" } });
 }
 
 for (const era of ERAS) {
@@ -72,11 +62,13 @@ for (const era of ERAS) {
 
     test(`${pair}: cancelling stops a read, which is still audited`, async () => {
       const { agent, upstream } = await start(era, upstreamEra);
-      const cancel = cancellable(agent, "read", { progressToken: 1 });
-      const call = await until("the read to start", () => upstream.calls()[0]);
-      await cancel();
-      await until("the upstream to see it cancelled", () => call.cancelled);
-      await gateway.audit({ key: agent.id, tool: "read" });
+      for (const [index, _meta] of [{}, { progressToken: 1 }].entries()) {
+        const cancel = cancellable(agent, "read", _meta);
+        const call = await until("the read to start", () => upstream.calls()[index]);
+        await cancel();
+        await until("the upstream to see it cancelled", () => call.cancelled);
+      }
+      await gateway.audit({ key: agent.id, tool: "read" }, 2);
     });
 
     test(`${pair}: cancelling does not stop a write, whose outcome is recorded`, async () => {

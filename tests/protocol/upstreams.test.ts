@@ -141,15 +141,15 @@ test("a reply is abandoned once it passes upstream_bytes, though it never ends",
   assertRefused(await agent.call("read", {}, { signal: AbortSignal.timeout(20_000) }), "result_too_large");
 });
 
-test("a result nested 10,000 deep is a tool error, and the next call works", async () => {
+test("a result nested 10,000 deep is screened to the bottom, and the next call works", async () => {
   const { agent } = await answering(({ deep }, exchange) => {
     if (!deep) return textResult("fine");
-    const nested = `"structuredContent":{"a":${"[".repeat(10_000)}${"]".repeat(10_000)}},"content"`;
+    const nested = `"structuredContent":{"a":${"[".repeat(10_000)}"ana@example.com"${"]".repeat(10_000)}},"content"`;
     exchange.response
       .writeHead(200, { "content-type": "application/json" })
       .end(responseTo(exchange, "").replace('"content"', nested));
   });
-  assert.equal((await agent.call("read", { deep: true })).isError, true);
+  assert.match((await agent.request("tools/call", { name: "read", arguments: { deep: true } })).text, /\["\[email#/);
   assertOk(await agent.call("read"));
 });
 

@@ -1,6 +1,7 @@
 // An agent's side of /mcp in plain HTTP, so that a test sees and controls all that is on the wire.
 
 import assert from "node:assert/strict";
+import { request as httpRequest } from "node:http";
 import { type Json, tryJson } from "./http.ts";
 import { type Era, headerValue, LEGACY, META, MODERN, mirroredName } from "./protocol.ts";
 import type { ToolResult } from "./results.ts";
@@ -87,6 +88,17 @@ export class Agent {
     return this.post(JSON.stringify(this.message(method, params, options.id)), { ...options, headers });
   }
 
+  /**
+   * Sends a modern-era request, ignores the reply, and returns a function that hangs up. It resets the connection,
+   * because workerd notices an ordinary close, such as an aborted `fetch`, only when it next writes.
+   */
+  abandon(method: string, params: Json): () => void {
+    const headers = { ...this.#headers(), "mcp-protocol-version": MODERN, ...this.mirrors(method, params) };
+    const request = httpRequest(this.url, { method: "POST", headers, agent: false }, (reply) => reply.resume());
+    request.on("error", () => {}).end(JSON.stringify(this.message(method, params)));
+    return () => void request.socket?.resetAndDestroy();
+  }
+
   /** Sends a notification, or a response to a request that came down an event stream. */
   send(message: Json): Promise<Reply> {
     return this.post(JSON.stringify({ jsonrpc: "2.0", ...message }), { headers: this.mirrors(message.method) });
@@ -127,12 +139,16 @@ export class Agent {
     return session;
   }
 
-  async #post(body: RequestInit["body"], { headers: extra = {}, signal, onEvent }: SendOptions): Promise<Reply> {
-    const headers = new Headers({
+  #headers(): Record<string, string> {
+    return {
       authorization: `Bearer ${this.token}`,
       "content-type": "application/json",
       accept: "application/json, text/event-stream",
-    });
+    };
+  }
+
+  async #post(body: RequestInit["body"], { headers: extra = {}, signal, onEvent }: SendOptions): Promise<Reply> {
+    const headers = new Headers(this.#headers());
     for (const [name, value] of Object.entries(extra)) {
       if (value === null) headers.delete(name);
       else headers.set(name, value);
