@@ -10,6 +10,7 @@ VARS ?= $(wildcard .dev.vars)
 TESTS ?= tests/**/*.test.ts
 
 .PHONY: dev build serve test lint unit e2e format
+.NOTPARALLEL:
 
 # The gateway in front of an example back end, with its policy loaded and a key minted.
 dev:
