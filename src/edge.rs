@@ -6,6 +6,7 @@ use sluice_gate::{Database, Host, LogLine};
 use worker::web_sys;
 
 use crate::app::{App, KEYS_BINDING};
+use crate::identity::oauth;
 use crate::platform::{Reply, Request, with_headers};
 
 /// The object's response, or the edge's own reply.
@@ -33,16 +34,19 @@ pub async fn forward(app: &App, request: &Request) -> Result<web_sys::Response, 
 
 async fn route(app: &App, request: &Request) -> Result<web_sys::Response, Reply> {
     let authorization = request.header("authorization");
-    let key_id =
-        authorization.as_deref().and_then(token::bearer).and_then(|token| Holder::Agent.identify(&app.keyring, token));
-    let key_id = key_id.ok_or_else(|| reject(401, "Send a key's token as `Authorization: Bearer …`.").challenge())?;
+    let token = authorization.as_deref().and_then(token::bearer);
+    let (key_id, grant) = match token.and_then(|token| Holder::Agent.identify(&app.keyring, token)) {
+        Some(key_id) => (key_id, None),
+        None => Box::pin(oauth::authorize(app, request, token)).await.map(|grant| (grant.key_id(), Some(grant)))?,
+    };
     if request.method() != "POST" {
         return Err(reject(405, "This endpoint takes POST.").headers([("allow", "POST".into())]));
     }
     if !request.header("content-type").is_some_and(|kind| header::is_media_type(&kind, "application/json")) {
         return Err(reject(415, "Send `Content-Type: application/json`."));
     }
-    app.platform.call_object(KEYS_BINDING, &key_id, request.raw()).await.map_err(|fault| {
+    let granted = grant.map(|grant| oauth::with_grant(request, &grant)).transpose().map_err(|_| unavailable())?;
+    app.platform.call_object(KEYS_BINDING, &key_id, granted.as_ref().unwrap_or(request.raw())).await.map_err(|fault| {
         app.platform.log(&LogLine::fault("/mcp", Some(&key_id), fault));
         unavailable()
     })

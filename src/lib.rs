@@ -6,6 +6,7 @@ mod app;
 mod cron;
 mod database;
 mod edge;
+mod identity;
 mod object;
 mod platform;
 
@@ -14,6 +15,7 @@ use sluice_gate::{Host, LogLine, request_id};
 use worker::{Context, Env, ScheduleContext, ScheduledEvent, event, web_sys};
 
 use crate::app::App;
+use crate::identity::oauth;
 use crate::platform::{Platform, Reply, Request};
 
 #[event(fetch)]
@@ -29,6 +31,9 @@ async fn fetch(request: web_sys::Request, env: Env, _context: Context) -> worker
         },
         (Ok(app), "/healthz") => ("/healthz", health(&app).await),
         (Ok(app), path) if path.starts_with("/admin/") => ("/admin", admin::serve(app, &request).await),
+        (Ok(app), path) if oauth::METADATA_PATHS.contains(&path) => {
+            ("/.well-known", oauth::metadata(&app, &request).await)
+        }
         _ => ("unknown", Reply::errors(404, ["there is nothing here; the MCP endpoint is /mcp"])),
     };
     let duration_ms = (platform.now() - started).0;

@@ -1,6 +1,7 @@
 //! The operators' API. Each route checks a role, and calls the method of [`Office`] that the
 //! console calls too.
 
+mod access;
 mod audit;
 mod error;
 mod keys;

@@ -1,5 +1,5 @@
 //! An operator who has been authenticated. Everything that operators can do is a method of
-//! [`Office`], and the only ways to get one are here.
+//! [`Office`], and the only ways to get one are here and in `access`.
 
 use std::rc::Rc;
 
@@ -45,7 +45,23 @@ pub enum Role {
 }
 
 impl Office {
+    /// By the bearer token, or where the request has none, by Cloudflare Access.
     pub async fn from_header(app: App, request: &Request) -> Result<Self, Error> {
+        let authorization = request.header("authorization");
+        if authorization.is_none()
+            && let Some(office) = Self::from_access(app.clone(), request).await?
+        {
+            return Ok(office);
+        }
+        let (rulebook, address) = Self::admit(&app, request).await?;
+        let operator = holder_of(&app, authorization.as_deref().and_then(token::bearer).unwrap_or_default()).await?;
+        let operator = operator
+            .ok_or_else(|| Error::new(401, "send ADMIN_TOKEN or an operator's token as `Authorization: Bearer …`"))?;
+        Ok(Self { app, operator, rulebook, address })
+    }
+
+    /// The policy and the caller's address, if operators may connect from there.
+    pub(super) async fn admit(app: &App, request: &Request) -> Result<(Rc<Rulebook>, Option<String>), Error> {
         let address = request.header("cf-connecting-ip");
         let rulebook = app
             .db
@@ -56,11 +72,7 @@ impl Office {
         if !Network::admits(&rulebook.policy.admin_networks, address.as_deref()) {
             return Err(Error::new(403, "operators cannot connect from this network"));
         }
-        let authorization = request.header("authorization").unwrap_or_default();
-        let operator = holder_of(&app, token::bearer(&authorization).unwrap_or_default()).await?;
-        let operator = operator
-            .ok_or_else(|| Error::new(401, "send ADMIN_TOKEN or an operator's token as `Authorization: Bearer …`"))?;
-        Ok(Self { app, operator, rulebook, address })
+        Ok((rulebook, address))
     }
 
     pub fn can(&self, role: Role) -> bool {

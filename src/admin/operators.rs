@@ -34,7 +34,7 @@ impl Office {
     /// The token is in this reply, and nowhere else.
     pub async fn add_operator(&self, NewOperator { name, role, email }: NewOperator) -> Result<Object, Error> {
         self.require(Role::Admin)?;
-        let (name, email) = (name.trim(), email.map(|email| email.trim().to_lowercase()));
+        let (name, email) = (name.trim(), email.map(|email| email.trim().to_ascii_lowercase()));
         if name.is_empty()
             || name.chars().count() > MAX_NAME_CHARS
             || name.contains(char::is_control)

@@ -14,9 +14,10 @@ use worker::{DurableObject, Env, State, durable_object};
 use self::store::SqlStore;
 use crate::app::App;
 use crate::edge::reject;
+use crate::identity::oauth;
 use crate::platform::{BodyError, Platform, Reply, Request};
 
-/// Agents' requests arrive at `/mcp` and nowhere else, so only the Worker can reach this.
+/// The edge forwards agents' requests to two other paths and nowhere else, so only the Worker can reach this.
 pub const COMMAND_URL: &str = "https://object/command";
 
 #[durable_object(alarm)]
@@ -46,7 +47,12 @@ impl DurableObject for KeyObject {
         let running = self.running.as_ref().map_err(String::as_str)?;
         let request = Request::new(Clone::clone(request.inner()));
         match request.path() {
-            "/mcp" => running.serve(request).await,
+            "/mcp" => running.serve(presented_token(&request), request).await,
+            oauth::GRANTED_PATH => {
+                running
+                    .serve(Credential::Grant(oauth::grant_of(&request).ok_or("the grant is unreadable")?), request)
+                    .await
+            }
             _ => running.obey(&request).await,
         }
     }
@@ -58,24 +64,26 @@ impl DurableObject for KeyObject {
 }
 
 impl Running {
-    async fn serve(&self, request: Request) -> worker::Result<worker::Response> {
+    async fn serve(&self, credential: Credential, request: Request) -> worker::Result<worker::Response> {
         let limit = self.app.db.refresh_policy().await.rulebook.unwrap_or_default().policy.limits.body_bytes;
         // The lease on the body's memory lasts as long as the call.
         let (body, _lease) = match request.body(limit).await {
             Ok(body) => body,
             Err(error) => return self.unreadable(&error).into_worker(),
         };
-        let authorization = request.header("authorization").unwrap_or_default();
-        let credential = Credential::TokenHash(token::hash(token::bearer(&authorization).unwrap_or_default()));
         let (origin, gone) = (request.origin().to_owned(), request.gone());
+        let request = Rc::new(request);
+        let arrived = Rc::clone(&request);
         let response = self
             .gate
-            .receive(Arrival { credential, origin, body, gone, headers: Box::new(move |name| request.header(name)) })
+            .receive(Arrival { credential, origin, body, gone, headers: Box::new(move |name| arrived.header(name)) })
             .await;
         let headers = response.headers();
         match response {
             Response::Accepted => Reply::empty(202).into_worker(),
-            Response::Json { status: 401, body, .. } => Reply::json_text(401, body).challenge().into_worker(),
+            Response::Json { status: 401, body, .. } => {
+                oauth::challenge(&self.app, &request, Reply::json_text(401, body)).into_worker()
+            }
             Response::Json { status, body, .. } => Reply::json_text(status, body).headers(headers).into_worker(),
             Response::Events(events) => worker::Response::builder()
                 .with_header("content-type", "text/event-stream")?
@@ -104,4 +112,9 @@ impl Running {
         platform.log(&line);
         reject(error.status(), &format!("The request was not read: {error}."))
     }
+}
+
+fn presented_token(request: &Request) -> Credential {
+    let authorization = request.header("authorization").unwrap_or_default();
+    Credential::TokenHash(token::hash(token::bearer(&authorization).unwrap_or_default()))
 }

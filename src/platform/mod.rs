@@ -2,6 +2,7 @@
 //! where `worker`'s wrappers would copy or parse what nobody reads.
 
 mod body;
+mod crypto;
 mod memory;
 mod outbound;
 mod reply;
@@ -21,6 +22,7 @@ use worker::wasm_bindgen_futures::{JsFuture, spawn_local};
 use worker::{Env, web_sys};
 
 pub use self::body::BodyError;
+pub use self::crypto::signed_by;
 pub use self::reply::{Reply, with_headers};
 pub use self::request::Request;
 

@@ -8,6 +8,7 @@ pub mod audit;
 pub mod builtin;
 pub mod decide;
 pub mod json;
+pub mod jwt;
 pub mod key;
 pub mod keyring;
 pub mod policy;

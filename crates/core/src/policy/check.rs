@@ -102,6 +102,10 @@ impl<'a> Check<'a> {
         if let Some(access) = &policy.access {
             self.url(&access.issuer);
         }
+        let audiences = policy.oauth.iter().map(|oauth| &oauth.audience);
+        for audience in audiences.chain(policy.access.iter().map(|access| &access.audience)) {
+            self.that(!audience.get_ref().trim().is_empty(), audience, "`audience` is the `aud` that tokens must have");
+        }
     }
 
     fn upstream(&mut self, name: &Spanned<String>, upstream: &Upstream) {
