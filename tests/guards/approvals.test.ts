@@ -13,6 +13,7 @@ import { assertOk, assertRefused, dataOf, textOf } from "../support/results.ts";
 const TOOLS =
   notesTool("get_note", "read") +
   echoTool("wire", "write", 'tier = "approve"') +
+  echoTool("unseal", "sensitive_read", 'tier = "approve"') +
   echoTool("pay", "write", 'approve_when = "args.amount > 100"') +
   echoTool(
     "publish",
@@ -107,6 +108,35 @@ test("wait_seconds returns the unchanged status when nobody decides", async () =
   assert.equal(dataOf(await agent.call("get_proposal", { proposal_id, wait_seconds: 1 })).status, "awaiting_approval");
 });
 
+test("a wait ends when the proposal is cancelled, or its key is revoked", async () => {
+  const agent = await gateway.mintKey();
+  const interrupted = async (n: number, interrupt: (proposal_id: string) => Promise<unknown>) => {
+    const { proposal_id } = await agent.propose("wire", { n });
+    const params = { name: "get_proposal", arguments: { proposal_id, wait_seconds: 25 } };
+    const waiting = agent.request("tools/call", params, { signal: AbortSignal.timeout(15_000) });
+    await sleep(300);
+    await interrupt(proposal_id);
+    return waiting;
+  };
+  const cancelled = await interrupted(1, (proposal_id) => agent.call("cancel_proposal", { proposal_id }));
+  assert.equal(dataOf(cancelled.result).status, "cancelled");
+  assert.equal((await interrupted(2, () => gateway.admin("POST", `/admin/keys/${agent.id}/revoke`))).status, 401);
+});
+
+test("a read can need approval too", async () => {
+  const agent = await gateway.mintKey();
+  const proposal = await agent.propose("unseal", { id: "letter" });
+  assertRefused(await agent.confirm(proposal), "approval_pending");
+  assert.equal(notes.ran(agent, "echo").length, 0);
+  await decide(gateway, proposal, "approve");
+  assert.deepEqual(dataOf(await agent.confirm(proposal)), { id: "letter" });
+});
+
+test("a second spelling of an argument cannot slip past approve_when", async () => {
+  const agent = await gateway.mintKey();
+  assertRefused(await agent.call("pay", { amount: 1, Amount: 5000 }), "invalid_arguments");
+});
+
 test("approve_when raises the tier by the arguments, and fails closed", async () => {
   const agent = await gateway.mintKey();
   assert.equal((await agent.propose("pay", { amount: 100 })).status, "proposed");
@@ -146,6 +176,13 @@ test("a cancelled or unknown proposal cannot be approved", async () => {
   assert.equal((await decide(gateway, { proposal_id }, "approve")).status, 409);
   assert.equal((await decide(gateway, { proposal_id: "nothing" }, "approve")).status, 404);
   assertRefused(await agent.confirm({ proposal_id }), "proposal_cancelled");
+});
+
+test("a proposal made before its tool came to need approval cannot be confirmed without it", async () => {
+  const agent = await gateway.mintKey();
+  const proposal = await agent.propose("pay", { amount: 50 });
+  await gateway.pushPolicy(notes.policy(TOOLS.replace("> 100", "> 10")));
+  assertRefused(await agent.confirm(proposal), "proposal_stale");
 });
 
 test("the time to confirm is counted from the approval", async () => {

@@ -35,10 +35,10 @@ const gateway = await startGateway({ policy: notes.policy(TOOLS) });
 /** The value that a `duplicate_write` refusal offers for a repeat. */
 function repeatOf(result: ToolResult): string {
   const text = assertRefused(result, "duplicate_write");
-  assert.match(text, /succeeded/);
-  const value = text.match(/sluice_repeat_of\W+([\w.-]*\w)/)?.[1];
-  assert.ok(value, text);
-  return value;
+  const { outcome, repeat_of } = result._meta["sluice/refusal"];
+  assert.equal(outcome, "succeeded");
+  assert.ok(text.includes(`"sluice_repeat_of": "${repeat_of}"`), text);
+  return repeat_of;
 }
 
 for (const loss of Object.keys(LOSSES)) {
@@ -120,6 +120,14 @@ test("a confirmed write is repeated by proposing it with sluice_repeat_of", asyn
   const sluice_repeat_of = repeatOf(await agent.call("post", { text: "hello" }));
   assertOk(await carryOut(agent, "post", { text: "hello", sluice_repeat_of }));
   assert.equal(notes.ran(agent, "echo").length, 2);
+});
+
+test("ten repeats at once under one sluice_repeat_of run once", async () => {
+  const agent = await gateway.mintKey();
+  assertOk(await agent.call("post_now"));
+  const sluice_repeat_of = repeatOf(await agent.call("post_now"));
+  const results = await atOnce(10, () => agent.call("post_now", { sluice_repeat_of }));
+  assert.deepEqual(tally(results), { ok: 1, duplicate_write: 9 });
 });
 
 test("an idempotent tool may be repeated freely", async () => {

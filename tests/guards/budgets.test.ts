@@ -20,6 +20,7 @@ const gateway = await startGateway({
     table() +
       "[budgets.recipients]\nper_call = 50\nper_day = 200\n[budgets.credits]\nper_day = 1\n" +
       echoTool("send", "write", SPEND) +
+      echoTool("look_up", "read", SPEND) +
       echoTool("send_auto", "write", `tier = "auto"\n${SPEND}`) +
       echoTool("send_notify", "write", `tier = "notify"\n${SPEND}`) +
       echoTool("send_approve", "write", `tier = "approve"\n${SPEND}`) +
@@ -76,6 +77,12 @@ test("every tier draws on the same budget", async () => {
   for (const tool of ["send_auto", "send_notify", "send", "send_approve"]) {
     assertRefused(await agent.call(tool, { count: 1 }), "budget_exceeded");
   }
+});
+
+test("a read can be budgeted too", async () => {
+  const agent = await nearlySpent();
+  assertOk(await agent.call("look_up", { count: 20 }));
+  assertRefused(await agent.call("look_up", { count: 1 }), "budget_exceeded");
 });
 
 test("spending outlasts eviction and a new token, and is one key's alone", async () => {

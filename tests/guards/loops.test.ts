@@ -6,13 +6,17 @@ import { distinct, eventOf, startAlerts } from "../support/alerts.ts";
 import { startGateway } from "../support/gateway.ts";
 import { until } from "../support/http.ts";
 import { echoTool, startNotes } from "../support/notes.ts";
-import { atOnce, tally, waitOf } from "../support/outcomes.ts";
+import { atOnce, carryOut, tally, waitOf } from "../support/outcomes.ts";
 import { assertOk, assertRefused } from "../support/results.ts";
 
 const notes = await startNotes();
 const { receiver, vars, table } = await startAlerts();
 const TOOLS =
-  table() + echoTool("poll", "read") + echoTool("other", "read") + echoTool("rare", "read", "loop_calls = 2");
+  table() +
+  echoTool("post", "write") +
+  echoTool("poll", "read") +
+  echoTool("other", "read") +
+  echoTool("rare", "read", "loop_calls = 2");
 const gateway = await startGateway({ vars, policy: `[upstreams.notes]\nurl = "${notes.url}"\n${TOOLS}` });
 
 test("the 21st call of a tool in a minute blocks that tool, for that key, for a minute", async () => {
@@ -40,6 +44,12 @@ test("an episode raises one alert, and both outlast eviction", async () => {
   await atOnce(21, () => agent.call("poll"));
   await receiver.next((delivery) => eventOf(agent, "loop.detected")(delivery) && delivery.body.data.tool === "poll");
   assert.equal(distinct(receiver.deliveries.filter(eventOf(agent, "loop.detected"))), 2);
+});
+
+test("twenty writes in a minute can be proposed and confirmed, and the next is a loop", async () => {
+  const agent = await gateway.mintKey();
+  assert.deepEqual(tally(await atOnce(20, (n) => carryOut(agent, "post", { n }))), { ok: 20 });
+  assertRefused(await agent.call("post", { n: 20 }), "loop_detected");
 });
 
 test("a block ends on time though the agent keeps calling, and the next episode alerts again", async () => {

@@ -6,6 +6,7 @@ import { connectV1, connectV2 } from "../support/clients.ts";
 import { startGateway } from "../support/gateway.ts";
 import { type Json, tryJson } from "../support/http.ts";
 import { echoTool, notesTool, startNotes } from "../support/notes.ts";
+import { changeKey } from "../support/operators.ts";
 import { assertAbsent } from "../support/outcomes.ts";
 import { assertOk, assertRefused, dataOf, refusalCode, type ToolResult, textOf, unfenced } from "../support/results.ts";
 import { jsonResult, textResult } from "../support/upstream.ts";
@@ -43,6 +44,7 @@ const gateway = await startGateway({
       ["fetch", "read_file", "get_note", "typed"].map((name) => notesTool(name, "read")).join("") +
       notesTool("write_file", "write", 'tier = "auto"\nrestore = ["$.content"]') +
       notesTool("dial", "write", 'tier = "auto"\nrestore = ["$.to"]') +
+      echoTool("text", "write", 'restore = ["$.to"]\nlabels = { resource = "args.to" }') +
       echoTool("post", "write", 'tier = "auto"') +
       echoTool(
         "remind",
@@ -177,6 +179,25 @@ test("a number stays masked when an error echoes it after it was restored", asyn
   assert.equal(notes.ran(agent, "dial")[0]?.args.to, "4820055501");
   assert.match(textOf(result), /No answer from \[phone/);
   assertAbsent(result, "4820055501");
+});
+
+test("a restored number stays masked in its proposal, its label and its confirmation", async () => {
+  const proposed = await agent.call("text", { to: await maskOf({ phone: "4820055502" }) });
+  const { proposal_id } = dataOf(proposed);
+  await gateway.evict(agent.id);
+  const replies = [proposed, await agent.call("get_proposal", { proposal_id }), await agent.confirm({ proposal_id })];
+  assert.equal(notes.ran(agent, "echo").at(-1)?.args.to, "4820055502");
+  assertAbsent(replies.map(assertOk), "4820055502");
+  assertAbsent([await gateway.audit({ tool: "text" }, 2), gateway.logs], "4820055502");
+});
+
+test("a key that loses the scope no longer sees personal data in its open proposals", async () => {
+  const trusted = await gateway.mintKey({ scopes: ["pii"] });
+  notes.fields.bruno = { phone: "4820055503" };
+  const { proposal_id, preview } = dataOf(await trusted.call("remind", { id: "bruno" }));
+  assert.equal(preview.to, "4820055503");
+  await changeKey(gateway, trusted, { scopes: [] });
+  assertAbsent(assertOk(await trusted.call("get_proposal", { proposal_id })), "4820055503");
 });
 
 test("a number stays masked when a preview renames its field", async () => {

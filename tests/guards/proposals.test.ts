@@ -189,6 +189,24 @@ test("a scope that is lost while the confirmation inspects stops the write", asy
   assert.equal(notes.ran(agent, "echo").length, 0);
 });
 
+test("a proposal does not follow its key to another tenant", async () => {
+  const agent = await gateway.mintKey({ tenant: "acme" });
+  const proposal = await agent.propose("post");
+  await changeKey(gateway, agent, { tenant: "globex" });
+  assertRefused(await agent.confirm(proposal), "proposal_stale");
+});
+
+test("a confirmation cannot change what was proposed", async () => {
+  const agent = await editor();
+  const { proposal_id } = await agent.propose("post", { text: "shown" });
+  await agent.call("confirm_change", { proposal_id, text: "swapped", arguments: { text: "swapped" } });
+  await agent.confirm({ proposal_id });
+  assert.deepEqual(
+    notes.ran(agent, "echo").map((call) => call.args),
+    [{ text: "shown" }],
+  );
+});
+
 test("a push makes stale the proposals of a tool that it changes, and no others", async () => {
   const agent = await editor();
   const [changed, kept] = [await agent.propose("post"), await agent.propose("edit", { id: "kept", text: "a" })];

@@ -9,7 +9,7 @@ import { startGateway } from "../support/gateway.ts";
 import { listen, sendJson, tryJson } from "../support/http.ts";
 import { rejectedPush } from "../support/operators.ts";
 import { assertAbsent, carryOut, statusOf, tally, waitOf } from "../support/outcomes.ts";
-import { assertOk, assertRefused, dataOf, textOf, unfenced } from "../support/results.ts";
+import { assertOk, assertRefused, dataOf, refusalCode, textOf, unfenced } from "../support/results.ts";
 
 interface Received {
   method?: string;
@@ -195,6 +195,15 @@ test("an OpenAPI operation gives a tool its description and schema, under every 
       ["POST", "/v1/shops/acme/pets", { name: "Rex", age: 3 }],
     ],
   );
+});
+
+test("a write whose reply is not JSON, or cannot be read whole, is never reported as not having run", async () => {
+  const agent = await mint();
+  respond = (response) => response.writeHead(200, { "content-type": "application/json" }).end('{"id": 1, "na');
+  assertOk(await carryOut(agent, "set_item", { id: "garbled" }));
+  respond = (response) => sendJson(response, 200, { filler: "a ".repeat(4_500_000) });
+  const result = await carryOut(agent, "set_item", { id: "huge" });
+  assert.ok(!result.isError || refusalCode(result) === "outcome_unknown", textOf(result));
 });
 
 test("a push names an operation that does not exist, and a DELETE that was not opted in to", async () => {

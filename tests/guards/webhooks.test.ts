@@ -25,6 +25,7 @@ const gateway = await startGateway({
       slack.table('format = "slack"\npreview = true') +
       narrow.table('events = ["approval.requested"]') +
       echoTool("post", "write", 'tier = "notify"\nlabels = { topic = "args.topic" }') +
+      '[tools.decline]\nupstream = "notes"\nname = "get_note"\neffect = "write"\ntier = "notify"' +
       echoTool("quiet", "write", 'tier = "auto"') +
       echoTool("wire", "write", 'tier = "approve"') +
       notesTool("lossy", "write", 'tier = "auto"'),
@@ -90,6 +91,14 @@ test("an unknown outcome raises an alert", async () => {
   const agent = await gateway.mintKey();
   assertRefused(await agent.call("lossy"), "outcome_unknown");
   assert.equal((await ops.receiver.next(eventOf(agent, "outcome.unknown"))).body.data.tool, "lossy");
+});
+
+test("a refused write is not reported as made, and a failed one is reported as failed", async () => {
+  const agent = await gateway.mintKey();
+  assertRefused(await agent.call("post", { text: "[email#AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA]" }), "masked_argument");
+  assert.equal((await agent.call("decline", { id: "missing" })).isError, true);
+  const { body } = await ops.receiver.next(eventOf(agent, "call.notified"));
+  assert.partialDeepStrictEqual(body.data, { tool: "decline", outcome: "error" });
 });
 
 test("a receiver that never answers holds up neither calls, nor the audit, nor other webhooks", async (t) => {
