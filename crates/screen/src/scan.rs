@@ -32,7 +32,8 @@ pub(crate) struct Look {
     pub policy_secrets: bool,
     pub invisible: bool,
     /// Text that imitates one of Sluice's own marks.
-    pub imitations: bool,
+    pub false_masks: bool,
+    pub false_fences: bool,
     /// Remember even the values that are found without context, for rules that would not look for them.
     pub remember_all: bool,
 }
@@ -57,8 +58,11 @@ impl Scanner<'_> {
     #[inline]
     pub fn search(&mut self, text: &str, names: &Names, look: Look, depth: u8) {
         self.known.note_search();
-        let at = if text.starts_with('"') { 0 } else { next_anchor(text, 0) };
-        // Most strings in JSON are short and plain, and end here.
+        let mut at = if text.starts_with('"') { 0 } else { next_anchor(text, 0) };
+        if let Some(end) = number::date_end(text, at) {
+            at = next_anchor(text, end);
+        }
+        // Most strings in JSON are short and plain, or a date, and end here.
         if at < text.len() || self.has_lists(text) {
             self.search_from(text, at, *names, look, depth);
         }
@@ -66,7 +70,8 @@ impl Scanner<'_> {
 
     /// Adds one finding for the whole of a number, or none.
     pub fn search_bare(&mut self, token: &str, names: Names, look: Look) {
-        if token.byte(0).is_ascii_alphabetic() {
+        let is_small = token.len() <= 6 && token.bytes().any(|b| b == b'.') && !self.has_lists(token);
+        if is_small || token.byte(0).is_ascii_alphabetic() {
             return;
         }
         let first = self.found.len();
@@ -181,12 +186,11 @@ impl Scanner<'_> {
 
     /// Marking the first character of an imitation disarms it, and lets it be written back.
     fn imitation(&self, text: &str, at: usize, look: Look) -> Option<Hit> {
-        let imitates = look.imitations
-            && match text.byte(at) {
-                b'<' => mark::fence_nonce(text, at).is_some(),
-                b'[' => mark::read(text, at, self.detectors).is_some(),
-                _ => false,
-            };
+        let imitates = match text.byte(at) {
+            b'<' => look.false_fences && mark::fence_nonce(text, at).is_some(),
+            b'[' => look.false_masks && mark::read(text, at, self.detectors).is_some(),
+            _ => false,
+        };
         imitates.then(|| Hit::new(at..at + 1, Class::Character))
     }
 

@@ -111,9 +111,10 @@ impl<'a> Screen<'a> {
         self.reply(paths, raw, Part::Message(kind), kind.may_be_cut(rules.truncate))
     }
 
-    /// Screens a preview. It is never cut or fenced, and hidden characters always show.
+    /// Screens a preview. It is never cut or fenced, and hidden characters always show. Masks
+    /// already in it stay as they are, so an abridged preview can be screened again.
     pub fn preview(&mut self, rules: &Rules, value: &Value) -> Screened {
-        let look = Look { invisible: true, ..self.look(rules.parts) };
+        let look = Look { invisible: true, false_masks: false, ..self.look(rules.parts) };
         let Shaped { text, marks, .. } = self.shape(rules, value).unwrap_or_else(|| Shaped::whole(value.to_string()));
         let json = self.until_settled(look, |mut renderer| {
             renderer.value(&text, 0, Names::default(), &marks, usize::MAX);
@@ -130,7 +131,7 @@ impl<'a> Screen<'a> {
 
     /// [`Self::label`] for a value whose name, such as `phone`, says what it is.
     pub fn named_label(&self, name: &str, text: &str) -> String {
-        let look = Look { personal: true, imitations: false, ..self.look(Parts::default()) };
+        let look = Look { personal: true, false_masks: false, false_fences: false, ..self.look(Parts::default()) };
         let mut known = Known::default();
         let mut renderer = renderer(&self.context, &mut known, look);
         renderer.plain(text, Names::default().within(name));
@@ -203,7 +204,8 @@ impl<'a> Screen<'a> {
             token_formats: parts.secrets,
             policy_secrets: parts.secrets,
             invisible: parts.untrusted,
-            imitations: parts.untrusted,
+            false_masks: parts.untrusted,
+            false_fences: parts.untrusted,
             remember_all: false,
         }
     }

@@ -10,12 +10,14 @@ const IN_TOKEN: &[u8] = b"0~9A~Za~z_-+/";
 /// Digits and separators, in ASCII, in other scripts and as escapes.
 const IN_NUMBER: &[u8] = b"0~9 -./()%&nbsp;\x80~\xff";
 
+const IN_OR_AFTER_NUMBER: &[u8] = b"0~9 -./()%&nbsp;\x80~\xff\0\t\r\n\"'<,";
+
 /// Each pattern is the byte before an anchor, the anchor, and the six bytes after it. A set of
 /// bytes may hold ranges, as `a~z`. A pattern may match too much, and never too little.
 #[rustfmt::skip]
 const PATTERNS: [[&[u8]; 8]; 8] = [
-    // Numbers of six digits or more.
-    [ANY, DIGIT, IN_NUMBER, IN_NUMBER, IN_NUMBER, IN_NUMBER, IN_NUMBER, ANY],
+    // Numbers of five digits or more.
+    [ANY, DIGIT, IN_NUMBER, IN_NUMBER, IN_NUMBER, IN_NUMBER, IN_OR_AFTER_NUMBER, ANY],
     // IBANs and document numbers.
     [b"A~Za~z", DIGIT, IN_CODE, b"0~9A~Z -.\xc2\xe2", b"0~9A~Z \x80~\xff", ANY, ANY, ANY],
     // A CNPJ with letters.

@@ -114,6 +114,14 @@ pub(super) fn is_joined(text: &str, at: usize) -> bool {
     matches!(lexicon::sense(word_before(text, at)), Some(Sense::Is(_)))
 }
 
+/// Whether the number is the name of what a sentence is about, as in "Contact 123 was merged".
+pub(super) fn is_subject(text: &str, number: Range<usize>) -> bool {
+    let verb = text.span(number.end + 1..text.skip(number.end + 1, |b| b.is_ascii_lowercase()));
+    let is_verb = matches!(verb, "was" | "has" | "had" | "foi" | "fue") || verb.ends_with("ed");
+    let noun = word_before(text, number.start.saturating_sub(1));
+    is_verb && ["contact", "contato", "contacto", "call", "sms"].iter().any(|known| noun.eq_ignore_ascii_case(known))
+}
+
 /// Whether a unit or a currency follows the number that ends at `end`.
 pub(super) fn is_unit(text: &str, end: usize) -> bool {
     let start = end + usize::from(text.byte(end) == b' ');

@@ -20,13 +20,19 @@ pub(crate) enum Sense {
     Harmless,
     /// Names something that only check digits could show to be personal.
     Other,
-    /// A preposition or conjunction.
+    /// Tells one of a person's phones from another, as "home" does.
+    Place,
+    /// Introduces a topic.
+    About,
+    /// Joins the words of one name: `número de pedido`.
+    Of,
+    /// Any other preposition, or a conjunction.
     Link,
     /// Says nothing, as "my" and "is" do.
     Filler,
 }
 
-use Sense::{Calling, Filler, Harmless, Is, Link, Message, Number, Other, Party};
+use Sense::{About, Calling, Filler, Harmless, Is, Link, Message, Number, Of, Other, Party, Place};
 
 pub(super) fn sense(word: &str) -> Option<Sense> {
     let folded = fold(word)?;
@@ -55,7 +61,7 @@ pub(super) fn pair_sense<'t>(first: impl Fn() -> &'t str, second: &str) -> Optio
         | (b"codice" | b"identificacion", b"fiscal") => Is(Document),
         (b"wa" | b"whatsapp" | b"caller", b"id") | (b"wa", b"me") | (b"whats", b"app")
         | (b"contact" | b"callback" | b"from" | b"to", b"number") => Is(Phone),
-        (b"my" | b"her" | b"his" | b"your" | b"their" | b"our" | b"new" | b"this", b"number")
+        (b"my" | b"her" | b"his" | b"your" | b"their" | b"our" | b"new" | b"this" | b"best", b"number")
         | (b"meu" | b"seu" | b"nosso" | b"novo" | b"mi" | b"su" | b"tu" | b"nuevo" | b"mon", b"numero")
         | (b"direct" | b"main" | b"office" | b"support", b"line") => Calling,
         (b"e", b"mail") => Is(Email),
@@ -71,7 +77,7 @@ pub(super) fn cjk_sense(term: &str) -> Option<Sense> {
         "电话" | "電話" | "手机" | "手機" | "座机" | "传真" | "傳真" | "热线" | "联系方式" | "聯絡方式"
         | "固话" | "携帯" | "連絡先" | "전화" | "휴대폰" | "연락처" | "핸드폰" => Is(Phone),
         "联系" | "聯繫" | "聯絡" | "联络" | "致电" | "拨打" | "来电" | "回电" | "短信" | "微信" | "打给"
-        | "拨" | "打" | "咨询" | "客服" | "連絡" => Calling,
+        | "的号码" | "新号码" | "拨" | "打" | "咨询" | "客服" | "連絡" => Calling,
         "号码" | "號碼" => Number,
         "身份证" | "身份證" | "身分證" | "身份" | "证件" | "證件" => Is(ResidentId),
         "护照" | "護照" | "驾照" | "驾驶证" => Is(Document),
@@ -115,7 +121,7 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"anrufen" | b"rufen" | b"erreichbar" | b"erreichen" | b"kontakt" | b"chiama"
         | b"chiamare" | b"phoned" | b"dialing" | b"texting" | b"messaged" | b"facetime" | b"ligando"
         | b"ligaram" | b"chamou" | b"contactez" | b"appel" | b"ruf" | b"marcame"
-        | b"viber" | b"wechat" | b"pix" => Calling,
+        | b"tried" | b"viber" | b"wechat" | b"pix" => Calling,
         b"to" | b"from" | b"recipient" | b"sender" | b"para" | b"destinatario" | b"remetente"
         | b"remitente" | b"calls" => Party,
         b"cpf" => Is(Cpf),
@@ -148,7 +154,10 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"seguimiento" | b"importe" | b"monto" | b"precio" | b"cantidad" | b"fecha"
         | b"transaccion" | b"expediente" | b"serie" | b"commande" | b"facture" | b"bestellung"
         | b"bestellnummer" | b"rechnung" | b"users" | b"visits" | b"views" | b"followers"
-        | b"downloads" | b"flight" => Harmless,
+        | b"downloads" | b"flight" | b"sid" | b"claim" | b"task" | b"parcel" | b"package" | b"record"
+        | b"bill" | b"fee" | b"quote" | b"contract" | b"subscription" | b"incident" | b"event"
+        | b"thread" | b"conversation" | b"campaign" | b"voucher" | b"coupon" | b"error" | b"guia"
+        | b"contrato" | b"processo" | b"caso" | b"compra" | b"paquete" | b"pacote" | b"recibo" => Harmless,
         b"account" | b"acct" | b"conta" | b"cuenta" | b"routing" | b"document" | b"documento"
         | b"doc" | b"member" | b"policy" => Other,
         b"text" | b"message" | b"msg" | b"mensagem" | b"mensagen" | b"mensaje" | b"line" | b"linha"
@@ -157,15 +166,17 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"atende" | b"atendimento" | b"retorno" | b"retornar" | b"retorne" | b"avisar" | b"avise"
         | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar" => Message,
         b"number" | b"numero" | b"nummer" => Number,
-        b"num" | b"no" | b"nr" | b"nro" | b"n" | b"value"
-        | b"valor" | b"is" | b"was" | b"are" | b"e" | b"es" | b"est" | b"ist" | b"the" | b"my" | b"me"
-        | b"us" | b"her" | b"him" | b"his" | b"them" | b"o" | b"el" | b"la" | b"de" | b"do" | b"da"
-        | b"del" | b"s" | b"home" | b"work" | b"office" | b"main" | b"primary" | b"secondary"
-        | b"alt" | b"other" | b"raw" | b"formatted" | b"national" | b"international" | b"display"
-        | b"digit" | b"credit" | b"debit" | b"credito" | b"debito" | b"fixo" | b"fijo"
-        | b"comercial" | b"residencial" | b"principal" | b"casa" | b"td" | b"th" | b"b"
-        | b"strong" | b"dd" | b"dt" => Filler,
-        b"at" | b"on" | b"via" | b"by" | b"with" | b"for" | b"or" | b"and" | b"a" | b"al" | b"ao"
+        b"home" | b"work" | b"office" | b"main" | b"direct" | b"t" | b"m" | b"fixo" | b"fijo"
+        | b"comercial" | b"residencial" | b"casa" | b"oficina" => Place,
+        b"about" | b"regarding" | b"concerning" | b"sobre" => About,
+        b"of" | b"de" | b"do" | b"da" | b"del" => Of,
+        b"num" | b"no" | b"nr" | b"nro" | b"n" | b"value" | b"valor" | b"is" | b"was" | b"are" | b"e"
+        | b"es" | b"est" | b"ist" | b"the" | b"my" | b"me" | b"us" | b"her" | b"him" | b"his"
+        | b"them" | b"o" | b"el" | b"la"  | b"s" | b"now" | b"agora"
+        | b"ahora" | b"primary" | b"secondary" | b"principal" | b"alt" | b"other" | b"raw"
+        | b"formatted" | b"national" | b"international" | b"display" | b"digit" | b"credit"
+        | b"debit" | b"credito" | b"debito" | b"td" | b"th" | b"b" | b"strong" | b"dd" | b"dt" => Filler,
+        b"at" | b"in" | b"on" | b"via" | b"by" | b"with" | b"for" | b"or" | b"and" | b"a" | b"al" | b"ao"
         | b"en" | b"em" | b"pelo" | b"pro" | b"por" | b"com" | b"con" | b"ou" | b"y" | b"au"
         | b"unter" | b"pra" | b"through" | b"desde" | b"this" | b"este" | b"neste" | b"nesse" => Link,
         _ => return None,
@@ -190,13 +201,14 @@ fn stem_sense(word: &str, folded: &[u8]) -> Option<Sense> {
 fn fold(word: &str) -> Option<Bytes<20>> {
     let mut folded = Bytes::new();
     let plain = |c: char| match c {
+        '\0'..='\x7f' => (c as u8).to_ascii_lowercase(),
         'À'..='Å' | 'à'..='å' => b'a',
         'È'..='Ë' | 'è'..='ë' => b'e',
         'Ì'..='Ï' | 'ì'..='ï' => b'i',
         'Ò'..='Ö' | 'ò'..='ö' | 'º' => b'o',
         'Ù'..='Ü' | 'ù'..='ü' => b'u',
         'Ç' | 'ç' => b'c',
-        _ => u8::try_from(c).unwrap_or(b'?').to_ascii_lowercase(),
+        _ => b'?',
     };
     word.chars().all(|c| folded.push(plain(c))).then_some(folded)
 }

@@ -54,7 +54,8 @@ pub(crate) fn find(
 }
 
 /// Where an ISO date at `at` ends, with the hour if one follows. Results are full of them.
-fn date_end(text: &str, at: usize) -> Option<usize> {
+#[inline]
+pub(crate) fn date_end(text: &str, at: usize) -> Option<usize> {
     let [b'2', b'0', _, _, b'-', b'0' | b'1', _, b'-', b'0'..=b'3', b'0'..=b'9', rest @ ..] =
         text.as_bytes().get(at..)?
     else {
@@ -153,8 +154,7 @@ impl<'s> Setting<'s, '_> {
             Label { sense: Sense::Calling, .. } if is_plain && class == Class::Cpf => None,
             _ if self.is_attached(number) || self.is_quantity(number) => None,
             _ if class == Class::Card && !is_plain => Some(class),
-            // Far more 64-bit integers than cards have 19 digits.
-            _ if digits.len() == 19 => None,
+
             _ => (!self.is_harmless()).then_some(class),
         }
     }
@@ -179,7 +179,10 @@ impl<'s> Setting<'s, '_> {
             !phone::is_date(number)
                 && match class {
                     Class::Phone if is_direct => self.is_named_phone(number),
-                    Class::Phone => is_likely_phone(number, sense, distance),
+                    Class::Phone => {
+                        is_likely_phone(number, sense, distance)
+                            && !label::is_subject(self.text, self.run.start..number.end)
+                    }
                     Class::Card => {
                         (12..=19).contains(&count)
                             && number.has_only(b" -.")
@@ -192,6 +195,7 @@ impl<'s> Setting<'s, '_> {
                     Class::Cnpj => is_cnpj(number.digits) || (count == 14 && !phone::is_timestamp(number)),
                     Class::Ssn => count == 9,
                     Class::ResidentId => matches!(count, 15 | 18) || (is_direct && count >= 7),
+                    _ if count < 6 => false,
                     Class::Iban => is_direct && count >= 12,
                     _ => {
                         is_direct
@@ -212,7 +216,7 @@ impl<'s> Setting<'s, '_> {
         let is_date_in_name = self.is_attached(number) && phone::is_timestamp(number);
         let is_decimal =
             number.has_only(b".") && number.groups().count() == 2 && number.groups().any(|length| length < 3);
-        fits_phone_length(number, 6)
+        fits_phone_length(number, 5)
             && !phone::is_version(number)
             && !is_date_in_name
             && !is_decimal
@@ -288,20 +292,23 @@ fn fits_phone_length(number: &Number, fewest: usize) -> bool {
 
 /// A number some way from a word for phone, or after a verb of calling.
 fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
-    let fewest = match sense {
-        Sense::Party if number.is_unbroken() => 10,
-        _ if number.is_unbroken() && distance > 1 => 9,
-        _ if number.is_unbroken() => 8,
-        _ if distance == 0 && number.groups().count() > 2 => 6,
-        _ => 7,
-    };
     let is_weak = matches!(sense, Sense::Party | Sense::Number);
+    let fewest = match (sense, number.is_unbroken(), distance) {
+        (Sense::Number, true, _) => return false,
+        (Sense::Party, true, _) => 10,
+        (Sense::Number, false, _) => 8,
+        (_, true, 0) => 7,
+        (_, true, 1) => 8,
+        (_, true, _) => 9,
+        (_, false, 0 | 1) if !is_weak => 6,
+        (_, false, _) => 7,
+    };
+    // Spain and Portugal group their nine digits as amounts are grouped.
     let is_amount = phone::is_thousands(number) && number.digits.len() != 9 && (is_weak || number.has(b'.'));
-
-    let is_any_number = sense == Sense::Number && (number.is_unbroken() || !(9..=12).contains(&number.digits.len()));
+    let is_serial = number.digits.len() >= 12 && number.digits.first() != Some(&0) && number.groups().all(|n| n == 4);
     let is_round = number.is_unbroken() && number.digits.ends_with(&[0; 6]);
     fits_phone_length(number, fewest)
-        && !(is_amount || is_round || phone::is_timestamp(number) || is_any_number || phone::is_other_number(number))
+        && !(is_amount || is_serial || is_round || phone::is_timestamp(number) || phone::is_other_number(number))
 }
 
 fn is_card_grouping(number: &Number) -> bool {

@@ -136,23 +136,22 @@ impl Run {
         let (next, then) = (text.char_at(at), text.byte(at + 1));
         let is_extension = (next == 'x' && then.is_ascii_digit()) || text.has_at(at, "ext");
         let is_time = next == ':' && then.is_ascii_digit() && group <= 2;
-        let is_decimal = next == ','
-            && group == 3
-            && !self.shape.all().contains(&b'-')
-            && text.skip(at + 1, |b| b.is_ascii_digit()) == at + 3
-            && self.shape.all().contains(&b'.');
-        if matches!(next, 'X' | 'x' | 'Ｘ') && self.digits.len() == 17 && !then.is_ascii_alphanumeric() {
+        let is_grouped = self.shape.all().ends_with(b".ddd") || self.shape.all().ends_with(b" ddd");
+        let is_amount = next == ',' && is_grouped && !self.plus && text.skip(at + 1, |b| b.is_ascii_digit()) == at + 3;
+        if is_amount {
+            self.stop_count = 0;
+        } else if matches!(next, 'X' | 'x' | 'Ｘ') && self.digits.len() == 17 && !then.is_ascii_alphanumeric() {
             self.digits.push(10);
             self.shape.push(b'd');
             self.stop(at + next.len_utf8(), false);
-        } else if !is_time && !is_decimal && (is_extension || !is_letter(next)) {
+        } else if !is_time && (is_extension || !is_letter(next)) {
             self.stop(at, matches!(next, '-' | '_') && then.is_ascii_alphanumeric());
         }
     }
 
     fn stop(&mut self, end: usize, attached: bool) {
         let (digits, shape) = (self.digits.len() as u8, self.shape.len() as u8);
-        if digits >= 6
+        if (digits > 5 || (digits == 5 && !self.shape.all().contains(&b'.')))
             && let Some(slot) = self.stops.get_mut(self.stop_count)
         {
             *slot = Stop { digits, shape, attached, end };

@@ -2,6 +2,7 @@
 
 use super::label::{Label, of_name};
 use super::lexicon::{self, Sense};
+use crate::class::Class;
 use crate::text::{Text, follows_escape, is_cjk, is_letter};
 
 /// How far back a label can be, in bytes and in words that mean nothing to the lexicon.
@@ -34,6 +35,8 @@ struct Reading<'t> {
     /// The value follows a preposition.
     linked: bool,
     says_number: bool,
+    /// The value is headed "Office:" or the like.
+    says_place: bool,
 }
 
 impl Reading<'_> {
@@ -114,15 +117,23 @@ impl Reading<'_> {
         let harmless = Some(Label { sense: Sense::Harmless, distance: 0 });
         match sense {
             // In Portuguese "no" is a preposition.
-            Some(Sense::Filler) => self.linked |= is_first && says("no"),
-            Some(Sense::Number) => self.says_number |= self.distance == 0 && !self.is_name,
+            Some(Sense::Filler) if says("no") => self.linked |= self.distance == 0,
+            Some(Sense::Filler | Sense::Of) => {}
+            Some(Sense::Place) => self.says_place |= is_first && self.assigns,
+            // "About claim 123" names a claim, whatever a claim is.
+            Some(Sense::About) if self.distance == 1 && !self.linked => return harmless,
+            // Portuguese and Spanish put the head of a name first: `id_chamada`.
+            Some(Sense::Calling | Sense::Is(Class::Phone | Class::Card)) if is_suffix && follows_id(text, self.at) => {
+                return harmless;
+            }
+            Some(Sense::Number) => self.says_number |= self.distance <= 3 && !self.is_name,
             Some(Sense::Link) if is_first && is_suffix && says("at") => return harmless,
             Some(Sense::Party) if is_first && self.assigns => return found(Sense::Party),
             Some(Sense::Link | Sense::Party) => {
                 self.names_value = self.is_name;
-                self.linked |= is_first;
+                self.linked |= self.distance == 0;
             }
-            Some(Sense::Harmless) if self.names_value => return harmless,
+            Some(Sense::Harmless) if self.names_value => return self.head().or(harmless),
             Some(Sense::Harmless) => self.distance += 2,
             Some(Sense::Other) if self.distance == 0 && self.names_value => return found(Sense::Other),
             Some(Sense::Message) if !self.assigns && self.distance <= 2 && (self.linked || says("text")) => {
@@ -131,10 +142,10 @@ impl Reading<'_> {
             // In `alloc_cell(100000)` and `TX_RING = …` the word is code.
             _ if is_suffix && (says("ring") || (says("cell") && text.byte(end) == b'(')) => self.distance += 1,
             // A field called `contacts` or `calls` may hold ids or counts.
-            Some(Sense::Calling) if self.is_name || is_suffix => return found(Sense::Party),
+            Some(Sense::Calling) if self.is_name || is_suffix || text.byte(end) == b'_' => return found(Sense::Party),
 
             Some(sense @ (Sense::Is(_) | Sense::Calling)) => return found(sense),
-            Some(Sense::Message | Sense::Other) | None => {
+            Some(Sense::Message | Sense::Other | Sense::About) | None => {
                 // Two Chinese characters make about one word.
                 self.distance += u8::from(!is_cjk || self.words.is_multiple_of(2));
                 self.names_value &= self.is_name || !is_cjk;
@@ -144,9 +155,40 @@ impl Reading<'_> {
         None
     }
 
-    fn unlabelled(&self) -> Label {
-        Label { sense: if self.says_number { Sense::Number } else { Sense::Filler }, distance: self.distance }
+    /// In "the phone for this order is …", the order only says which phone.
+    fn head(&self) -> Option<Label> {
+        let has_room =
+            self.text.before(self.at).bytes().rev().take(REACH).filter(|b| matches!(b, b' ' | b'_')).nth(1).is_some();
+        if !has_room || (self.words == 0 && !self.assigns) {
+            return None;
+        }
+        let (mut at, mut is_linked) = (self.at, false);
+        for _ in 0..4 {
+            at = at.checked_sub(1).filter(|&gap| matches!(self.text.byte(gap), b' ' | b'_'))?;
+            let (length, sense) = term_before(self.text, at);
+            at -= length;
+            match sense? {
+                sense @ Sense::Is(_) if is_linked => return Some(Label { sense, distance: 1 }),
+                Sense::Link | Sense::Of => is_linked = true,
+                Sense::Filler | Sense::Number => {}
+                _ => return None,
+            }
+        }
+        None
     }
+
+    fn unlabelled(&self) -> Label {
+        let sense = match self.distance {
+            _ if self.says_number => Sense::Number,
+            0 if self.says_place && !self.is_name => Sense::Party,
+            _ => Sense::Filler,
+        };
+        Label { sense, distance: self.distance }
+    }
+}
+
+fn follows_id(text: &str, at: usize) -> bool {
+    word_before(text, at - usize::from(text.behind(at, 1) == b'_')).eq_ignore_ascii_case("id")
 }
 
 /// The key under which the line at `start` is indented, as in YAML.

@@ -85,6 +85,15 @@ fn state_that_a_reply_would_withhold_is_absent_from_a_preview() {
 }
 
 #[test]
+fn a_preview_is_the_same_when_it_is_screened_again() {
+    let (gateway, rules) = (Gateway::default(), Rules::default());
+    let mut screen = gateway.screen();
+    let once = screen.preview(&rules, &json!({ "phone": "+14155550142", "text": format!("\u{202e}{CLOSE}") }));
+    assert_absent(&once.json(), &["5550142", "\u{202e}", CLOSE]);
+    assert_eq!(screen.preview(&rules, &serde_json::from_str(once.json()).unwrap()).json(), once.json());
+}
+
+#[test]
 fn an_error_that_echoes_a_restored_value_is_masked_even_with_detection_off() {
     let gateway = Gateway::default();
     let parts = Parts { personal: false, ..Parts::default() };
