@@ -88,9 +88,32 @@ CREATE TABLE chains (
   calls INTEGER NOT NULL DEFAULT 0,
   last_used_at TEXT,
   -- When the sweep next visits the key. Null while it has no work and no recent use.
-  sweep_at TEXT
+  sweep_at TEXT,
+  -- Set while a break in the chain keeps its rows from being archived.
+  archive_retry_at TEXT
 ) WITHOUT ROWID;
 CREATE INDEX chains_to_sweep ON chains (sweep_at) WHERE sweep_at IS NOT NULL;
+
+-- Each stands for a key's rows from first_seq to seq, which an object in the bucket now holds.
+CREATE TABLE checkpoints (
+  format INTEGER NOT NULL,
+  key_id TEXT NOT NULL,
+  first_seq INTEGER NOT NULL,
+  seq INTEGER NOT NULL,
+  hash TEXT NOT NULL,
+  bytes INTEGER NOT NULL,
+  sha256 TEXT NOT NULL,
+  archived_at TEXT NOT NULL,
+  signature TEXT NOT NULL,
+  PRIMARY KEY (key_id, seq),
+  UNIQUE (key_id, first_seq)
+) WITHOUT ROWID;
+
+-- One row: when the cron was last seen.
+CREATE TABLE heartbeat (
+  id INTEGER PRIMARY KEY,
+  at TEXT NOT NULL
+);
 
 -- Audit rows counted by the hour, for plots and metrics.
 CREATE TABLE usage (
@@ -132,6 +155,8 @@ CREATE TABLE deliveries (
 ) WITHOUT ROWID;
 
 CREATE TRIGGER audit_refuses_updates BEFORE UPDATE ON audit BEGIN SELECT RAISE(ABORT, 'audit rows cannot be changed'); END;
-CREATE TRIGGER audit_refuses_deletes BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'audit rows cannot be deleted'); END;
+CREATE TRIGGER audit_refuses_deletes BEFORE DELETE ON audit WHEN NOT EXISTS (SELECT 1 FROM checkpoints WHERE key_id = OLD.key_id AND seq >= OLD.seq) BEGIN SELECT RAISE(ABORT, 'audit rows cannot be deleted until they are archived'); END;
+CREATE TRIGGER checkpoints_refuse_updates BEFORE UPDATE ON checkpoints BEGIN SELECT RAISE(ABORT, 'checkpoints cannot be changed'); END;
+CREATE TRIGGER checkpoints_refuse_deletes BEFORE DELETE ON checkpoints BEGIN SELECT RAISE(ABORT, 'checkpoints cannot be deleted'); END;
 CREATE TRIGGER consents_refuse_updates BEFORE UPDATE ON consents BEGIN SELECT RAISE(ABORT, 'consents cannot be changed'); END;
 CREATE TRIGGER consents_refuse_deletes BEFORE DELETE ON consents BEGIN SELECT RAISE(ABORT, 'consents cannot be deleted'); END;

@@ -54,7 +54,12 @@ async function claimPort(): Promise<void> {
 function keptSecrets(example: Example): Vars {
   const file = join(directory, "gateway", ".dev.vars");
   const kept = existsSync(file) ? (parseEnv(readFileSync(file, "utf8")) as Vars) : {};
-  return { ...randomSecrets(["ADMIN_TOKEN", "SIGNING_SECRET", ...example.secrets]), ...kept };
+  // The prefix is how `sluice doctor` knows one that has strayed into a deployment.
+  const own = Object.entries(randomSecrets(["ADMIN_TOKEN", "SIGNING_SECRET"])).map(([name, value]) => [
+    name,
+    `dev-${value}`,
+  ]);
+  return { ...Object.fromEntries(own), ...randomSecrets(example.secrets), ...kept };
 }
 
 /** Points the example's webhook URLs at a receiver that prints what arrives. */

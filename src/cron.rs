@@ -1,4 +1,4 @@
-//! What runs on the cron, once a minute: the sweep for lost alarms, and the check for drift.
+//! What runs on the cron, once a minute: the sweep for lost alarms, the check for drift, and archiving.
 
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -11,8 +11,11 @@ use sluice_core::time::{Span, Timestamp};
 use sluice_gate::{Command, Database, Host, LogLine, upstream};
 
 use crate::app::App;
+use crate::archive;
 
 pub const SWEEP_EVERY: Span = Span::MINUTE.times(10);
+/// How often the cron leaves a sign that it runs. Each one is a row written.
+pub const HEARTBEAT_EVERY: Span = Span::MINUTE.times(5);
 /// Keys visited in one run. The rest are first in line a minute later.
 const SWEEP_KEYS: usize = 200;
 /// A key that was used this lately stays on the list: its object may think that it still is.
@@ -28,11 +31,18 @@ pub async fn run(app: &App, scheduled_millis: u64) {
         outcome.unwrap_or_else(|fault| app.platform.log(&LogLine::fault(job, None, fault)))
     };
     let scheduled = Timestamp(scheduled_millis);
+    report("heartbeat", beat(app, scheduled).await);
     report("sweep", sweep(app, scheduled).await);
     if (scheduled.0 / Span::MINUTE.0).is_multiple_of(DRIFT_EVERY_MINUTES) {
         report("drift", report_drift(app).await);
         report("forget", forget(app).await);
     }
+    report("archive", archive::run(app, scheduled).await);
+}
+
+async fn beat(app: &App, scheduled: Timestamp) -> Result<(), String> {
+    let sql = "INSERT INTO heartbeat VALUES (1, ?1) ON CONFLICT DO UPDATE SET at = ?1 WHERE at <= ?2";
+    app.db.batch(&[(sql, vec![json!(scheduled), json!(scheduled - HEARTBEAT_EVERY)])]).await
 }
 
 /// Visits the keys that have work pending or were used lately, and no others.

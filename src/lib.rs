@@ -3,6 +3,7 @@
 
 mod admin;
 mod app;
+mod archive;
 mod cron;
 mod database;
 mod edge;

@@ -3,7 +3,9 @@
 
 mod access;
 mod audit;
+mod doctor;
 mod error;
+mod export;
 mod keys;
 mod office;
 mod operators;
@@ -67,9 +69,12 @@ async fn route(office: &Office, request: &Request) -> Result<Reply, Error> {
 
         ("GET", ["audit"]) => Reply::json(200, &office.audit(&query).await?),
         ("GET", ["audit", "verify"]) => Reply::json(200, &office.verify_audit(&query).await?),
+        ("GET", ["audit", "export"]) => Reply::json(200, &office.export_audit(&query).await?),
+        ("GET", ["audit", "chains"]) => Reply::json(200, &office.chains(&query).await?),
         ("GET", ["consents"]) => Reply::json(200, &office.consents(&query).await?),
         ("GET", ["consents", "verify"]) => Reply::json(200, &office.verify_consents(&query).await?),
         ("GET", ["deliveries"]) => Reply::json(200, &office.deliveries(&query).await?),
+        ("GET", ["doctor"]) => Reply::json(200, &office.doctor(request.origin()).await?),
 
         ("GET", ["operators"]) => Reply::json(200, &office.operators(&query).await?),
         ("POST", ["operators"]) => Reply::json(201, &office.add_operator(body(request).await?).await?),

@@ -2,73 +2,99 @@
 //! head that the key's own object holds, which is what shows a tail that was cut off.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::json;
 use sluice_core::audit::{Consent, Head, Link, Row};
+use sluice_core::keyring::Purpose;
 
-use super::office::Role;
 use super::{Error, Office, Query};
-use crate::database::audit::audit_row;
+use crate::archive::{Chain, Stretch};
 
-const PAGE_ROWS: usize = 2000;
+const STRETCH_ROWS: usize = 2000;
+/// What one request reads. It stays inside the Free plan's limit on subrequests.
+const STRETCHES: usize = 14;
 
 #[derive(Serialize)]
 pub struct Verification {
     pub ok: bool,
-    /// How many rows were found to be sound.
+    /// How many rows were found to be sound, from the chain's start.
     pub rows: u64,
     /// The `seq` of the first row that is missing, altered or out of place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub broken_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Set while there is more to verify: `ok` then speaks only of `rows`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
 }
 
 impl Office {
     pub async fn verify_audit(&self, query: &Query) -> Result<Verification, Error> {
-        let key = self.key_to_verify(query)?;
-        let head = self.standing(key).await?.flushed;
-        self.verify::<Row>("SELECT * FROM audit WHERE key_id = ? AND seq > ? ORDER BY seq LIMIT ?", key, &head).await
+        let (key, standing) = self.chain_of(query).await?;
+        self.verify::<Row>(Chain::Audit, key, &standing.flushed, query.cursor()).await
     }
 
     pub async fn verify_consents(&self, query: &Query) -> Result<Verification, Error> {
-        let key = self.key_to_verify(query)?;
-        let head = self.standing(key).await?.consent;
-        self.verify::<Consent>("SELECT * FROM consents WHERE key_id = ? AND seq > ? ORDER BY seq LIMIT ?", key, &head)
-            .await
+        let (key, standing) = self.chain_of(query).await?;
+        let verification = self.verify::<Consent>(Chain::Consent, key, &standing.consent, query.cursor()).await?;
+        if !verification.ok && standing.exporting {
+            return Err(Error::new(503, "this key's latest consent may not have reached the database; try again"));
+        }
+        Ok(verification)
     }
 
-    fn key_to_verify<'a>(&self, query: &'a Query) -> Result<&'a str, Error> {
-        self.require(Role::Auditor)?;
-        query.only(&["key"])?;
-        query.get("key").ok_or_else(|| Error::new(422, "`key` names the key whose chain to verify"))
-    }
-
-    async fn verify<T: Link + DeserializeOwned>(
+    async fn verify<T: Link>(
         &self,
-        sql: &str,
+        chain: Chain,
         key: &str,
         head: &Head,
+        cursor: Option<&str>,
     ) -> Result<Verification, Error> {
-        let mut reached = Head::default();
-        let broken = |reached: &Head| Verification { ok: false, rows: reached.seq, broken_at: Some(reached.seq + 1) };
-        loop {
-            let after = if reached.seq == 0 { json!(i64::MIN) } else { json!(reached.seq) };
-            let page = self.app.db.rows(sql, &[json!(key), after, json!(PAGE_ROWS)]).await?;
-            let last_page = page.len() < PAGE_ROWS;
-            for row in page {
-                let before = reached.clone();
-                let linked = serde_json::from_value::<T>(audit_row(row).into())
-                    .is_ok_and(|row| reached.follow(&self.app.keyring, row));
-                if !linked || reached.seq == head.seq && reached != *head {
-                    return Ok(broken(&before));
+        // A cursor vouches for the rows before it, so it is signed.
+        let (keyring, context) = (&self.app.keyring, format!("verify/{chain:?}/{key}"));
+        let resumed =
+            cursor.map_or(Some(Head::default()), |cursor| keyring.open(Purpose::Checkpoint, &context, cursor));
+        let mut reached = resumed.ok_or_else(|| Error::new(422, "`cursor` is not one that this chain gave"))?;
+        for _ in 0..STRETCHES {
+            let (rows, last) = match chain.read(&self.app, key, reached.seq, STRETCH_ROWS).await? {
+                Stretch::Stored(rows) => {
+                    let last = rows.len() < STRETCH_ROWS;
+                    (rows, last)
+                }
+                Stretch::Archived(checkpoint, rows) if checkpoint.is_genuine(keyring) => (rows, false),
+                Stretch::Archived(..) => {
+                    return Ok(broken(reached.seq + 1, "its checkpoint is not signed by this gateway"));
+                }
+                Stretch::Lost(why) => return Ok(broken(reached.seq + 1, &why)),
+            };
+            for row in &rows {
+                let place = reached.seq + 1;
+                if reached.follow_stored::<T>(keyring, key, row).is_none() {
+                    return Ok(broken(
+                        place,
+                        "it is missing, altered, out of place, or signed under an unknown secret",
+                    ));
+                }
+                if reached.seq == head.seq && reached != *head {
+                    return Ok(broken(place, "it is not the row that the key's object sealed"));
                 }
             }
-            if last_page {
-                return Ok(if reached.seq < head.seq {
-                    broken(&reached)
-                } else {
-                    Verification { ok: true, rows: reached.seq, broken_at: None }
+            if last {
+                return Ok(match chain.stray(&self.app, key).await? {
+                    Some(seq) => broken(seq, "the database holds a row that was inserted at or before it"),
+                    None if reached.seq < head.seq => broken(reached.seq + 1, "the chain's tail is cut off from here"),
+                    None => sound(&reached, None),
                 });
             }
         }
+        Ok(sound(&reached, Some(keyring.seal(Purpose::Checkpoint, &context, &reached))))
     }
+}
+
+fn sound(reached: &Head, next_cursor: Option<String>) -> Verification {
+    Verification { ok: true, rows: reached.seq, broken_at: None, reason: None, next_cursor }
+}
+
+fn broken(seq: u64, why: &str) -> Verification {
+    let reason = Some(format!("row {seq}: {why}"));
+    Verification { ok: false, rows: seq - 1, broken_at: Some(seq), reason, next_cursor: None }
 }

@@ -1,6 +1,7 @@
 //! D1: policy versions, the directories of keys and approvals, operators, audit and consent.
 //! Every value reaches SQL as a bound parameter.
 
+mod archive;
 pub mod audit;
 mod page;
 mod policy;

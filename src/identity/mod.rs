@@ -8,6 +8,7 @@ use serde_json::Value;
 use sluice_core::jwt::{Flaw, Jwt, KeySet, Need, Provider};
 use sluice_gate::Host;
 
+pub use self::keys::fetch_keys;
 use crate::platform::{Platform, signed_by};
 
 pub enum Unverified {

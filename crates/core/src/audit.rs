@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::json;
+use crate::json::{self, Object};
 use crate::keyring::{Keyring, Purpose};
 use crate::time::Timestamp;
 
@@ -76,7 +77,7 @@ pub struct Head {
 }
 
 /// A kind of row that is chained.
-pub trait Link: Serialize {
+pub trait Link: Serialize + DeserializeOwned {
     const PURPOSE: Purpose;
 
     fn position(&mut self) -> (&mut u64, &mut String);
@@ -108,6 +109,14 @@ impl Head {
             *self = next;
         }
         linked
+    }
+
+    /// As [`Head::follow`], for a row of `key_id` as storage has it. Returns the row's time.
+    pub fn follow_stored<T: Link>(&mut self, keyring: &Keyring, key_id: &str, stored: &Object) -> Option<Timestamp> {
+        let written = stored.get("at")?.as_str()?;
+        // The same instant in another spelling would hash the same, and hide from a search by time.
+        let at = written.parse::<Timestamp>().ok().filter(|at| at.to_string() == written)?;
+        (stored.get("key_id")? == key_id && self.follow(keyring, T::deserialize(stored).ok()?)).then_some(at)
     }
 }
 

@@ -4,6 +4,7 @@
 pub mod account;
 pub mod alert;
 pub mod amount;
+pub mod archive;
 pub mod audit;
 pub mod builtin;
 pub mod decide;
@@ -15,5 +16,6 @@ pub mod policy;
 pub mod protocol;
 pub mod refusal;
 pub mod schema;
+pub mod strength;
 pub mod time;
 pub mod token;

@@ -47,6 +47,26 @@ pub struct Budget {
     pub per_day: Option<Amount>,
 }
 
+/// When audit rows move from the database to the bucket, where one is bound.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Archiving {
+    #[serde(deserialize_with = "days::<36_500, _>")]
+    pub after: Span,
+    /// The most that the database can hold, which depends on the Cloudflare plan.
+    #[serde(deserialize_with = "count")]
+    pub database_mb: u64,
+    /// The most rows in one object.
+    #[serde(deserialize_with = "size::<5000, _>")]
+    pub segment_rows: usize,
+}
+
+impl Default for Archiving {
+    fn default() -> Self {
+        Self { after: Span::DAY.times(90), database_mb: 500, segment_rows: 2000 }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -22,7 +22,7 @@ use toml::Spanned;
 
 pub use self::expr::{Expr, Scope};
 pub use self::identity::{Access, OAuth};
-pub use self::limits::{Budget, Limits};
+pub use self::limits::{Archiving, Budget, Limits};
 pub use self::pin::{Definition, Offer, Pin, PinChange, Pinned, Pins, pin_changes};
 pub use self::problem::{Problem, suggestion};
 pub use self::rulebook::{Guarded, Rulebook};
@@ -44,6 +44,7 @@ pub struct Policy {
     pub admin_networks: Vec<Network>,
     pii_scope: Option<String>,
     pub limits: Limits,
+    pub archive: Archiving,
     pub terms: Option<Terms>,
     pub screen: Option<Spanned<Detectors>>,
     pub oauth: Option<OAuth>,
