@@ -9,7 +9,7 @@ use super::{Error, Office, Query};
 use crate::archive::{Chain, Stretch};
 
 const STRETCH_ROWS: usize = 2000;
-/// What one request reads. It stays inside the Free plan's limit on subrequests.
+/// What one request reads. It stays inside the Free plan's 50 queries.
 const STRETCHES: usize = 14;
 
 #[derive(Serialize)]

@@ -20,7 +20,7 @@ pub use self::chain::{Chain, Stretch, seq_of};
 use crate::app::App;
 use crate::database::audit::audit_row;
 
-/// With its queries, this keeps a run inside the Free plan's limit on subrequests.
+/// Keeps a run inside the Free plan's 50 queries.
 const SEGMENTS_A_RUN: usize = 5;
 /// How long a key whose chain is broken is left out, so that it cannot hold up the others.
 const RETRY_BROKEN_AFTER: Span = Span::HOUR;

@@ -1,6 +1,8 @@
 // Old rows move to the bucket, and the chain can still be verified and exported whole.
 
 import assert from "node:assert/strict";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { type Gateway, startGateway } from "../support/gateway.ts";
 import type { Json } from "../support/http.ts";
@@ -157,6 +159,22 @@ test("a database that is filling up archives rows early, until it has room again
   const later = await keyWithRows(crowded, 3);
   await crowded.cron(daysFromNow(0.1));
   assert.equal(await count("audit", later, crowded), 3);
+});
+
+test("a bucket that fails to store a copy costs no row", async () => {
+  const failing = await startGateway({ archive: true, policy: policy() });
+  const agent = await keyWithRows(failing, 3);
+  // A file stands where the local bucket would make its directory.
+  const obstacle = join(failing.state, "r2", "ARCHIVE");
+  mkdirSync(join(failing.state, "r2"), { recursive: true });
+  writeFileSync(obstacle, "");
+  await failing.cron(DUE);
+  assert.match((await failing.logLine({ message: "fault", method: "archive" })).fault, /the bucket failed/);
+  assert.deepEqual([await count("audit", agent, failing), await count("checkpoints", agent, failing)], [3, 0]);
+
+  rmSync(obstacle);
+  await failing.cron(DUE);
+  assert.equal(await count("audit", agent, failing), 0);
 });
 
 test("with no bucket nothing is pruned", async () => {

@@ -47,8 +47,12 @@ export async function tamper(gateway: Gateway, key: { id: string }, ...statement
 
 /** A row's hash, worked out from docs/audit.md alone. */
 export function hashOf(secret: string, previous: string, { key_id, seq, at, hash: _, ...rest }: Json): string {
-  const mac = createHmac("sha256", secret).update(Buffer.of(3));
-  for (const part of [previous, JSON.stringify({ key_id, seq, at, ...rest })]) {
+  return signature(secret, 3, [previous, JSON.stringify({ key_id, seq, at, ...rest })]);
+}
+
+export function signature(secret: string, purpose: number, parts: (string | Buffer)[]): string {
+  const mac = createHmac("sha256", secret).update(Buffer.of(purpose));
+  for (const part of parts) {
     const length = Buffer.alloc(4);
     length.writeUInt32BE(Buffer.byteLength(part));
     mac.update(length).update(part);

@@ -154,9 +154,11 @@ test("a REST upstream with nothing to compare is still asked", async () => {
   await assertCheck("upstreams", "fail", /`api` could not be reached/);
 });
 
-test("an issuer whose keys cannot be had", async () => {
+test("an issuer whose every account gets tools, or whose keys cannot be had", async () => {
   const issuer = await startIssuer();
   await push({ oauth: { issuer: issuer.url, audience: AUDIENCE } });
+  await assertCheck("issuers", "warn", /can use: look, send\./);
+  await push({ oauth: { issuer: issuer.url, audience: AUDIENCE }, tools: { look: { scope: "look" } } });
   await assertCheck("issuers", "ok", /were fetched/);
   issuer.keys = [];
   await assertCheck("issuers", "fail", /no key that can be used/);

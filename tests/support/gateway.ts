@@ -76,6 +76,11 @@ export class Gateway {
     return this.#options.vars;
   }
 
+  /** The directory in which the runtime keeps D1, the objects and R2. */
+  get state(): string {
+    return this.#options.state;
+  }
+
   /** For what has no method here, such as `getR2Bucket("ARCHIVE")`. */
   get miniflare(): Runtime["miniflare"] {
     return this.#runtime.miniflare;
@@ -173,6 +178,15 @@ export class Gateway {
   async restart(vars: Partial<Vars> = {}): Promise<void> {
     await this.miniflare.dispose();
     this.#options = { ...this.#options, vars: withVars(this.vars, vars) };
+    this.#runtime = await launch(this.#options);
+  }
+
+  /** Restarts with the runtime's schedule emptied, as when the platform has given up on every object's alarm. */
+  async loseAlarms(): Promise<void> {
+    await this.miniflare.dispose();
+    const schedule = new DatabaseSync(join(this.#options.state, "do", `${GATEWAY}-KeyObject`, "metadata.sqlite"));
+    schedule.exec("DELETE FROM _cf_ALARM");
+    schedule.close();
     this.#runtime = await launch(this.#options);
   }
 }

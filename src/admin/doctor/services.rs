@@ -50,10 +50,16 @@ pub async fn issuers(host: &dyn Host, policy: &Policy) -> Check {
     .await;
     let message =
         if faults.is_empty() { "The policy names no identity provider." } else { "Every issuer's keys were fetched." };
-    Check::new("issuers", message).fail(
-        listed(faults.into_iter().flatten())
-            .map(|faults| format!("Nobody can sign in through {faults}. Check `issuer` and `jwks_url`.")),
-    )
+    let unscoped = policy.tools.iter().filter(|(_, tool)| policy.oauth.is_some() && tool.scope.is_none());
+    let unscoped = listed(unscoped.map(|(name, _)| name));
+    Check::new("issuers", message)
+        .warn(
+            unscoped.map(|names| format!("Anyone with a token from the issuer can use: {names}. Give each a `scope`.")),
+        )
+        .fail(
+            listed(faults.into_iter().flatten())
+                .map(|faults| format!("Nobody can sign in through {faults}. Check `issuer` and `jwks_url`.")),
+        )
 }
 
 /// For an upstream with no pins to compare. A REST service has no route that is known to be
