@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::class::Class;
+use crate::detect::number::date_end;
 use crate::hidden::{DISTINCTIVE, Known};
 use crate::html;
 use crate::json::{self, each_member, skip_space, value_end};
@@ -19,9 +20,14 @@ const DEEPEST_QUOTING: u8 = 3;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Flags(u8);
 
-/// Flags by the offset of a key, string or number, in order.
+/// What the rules say of a key, string or number, by its offset.
 #[derive(Default)]
-pub(crate) struct Marks(Vec<(usize, Flags)>);
+pub(crate) struct Marks {
+    /// In order.
+    flags: Vec<(usize, Flags)>,
+    /// Strings that are themselves documents with marks.
+    quoted: BTreeMap<usize, Shaped>,
+}
 
 /// A tool's rules, and which of them are in force for this reply.
 #[derive(Clone, Copy)]
@@ -67,8 +73,13 @@ impl Shaped {
 impl Marks {
     #[inline]
     pub fn at(&self, offset: usize) -> Flags {
-        let place = self.0.binary_search_by_key(&offset, |(at, _)| *at);
-        place.ok().and_then(|place| self.0.get(place)).map(|(_, flags)| *flags).unwrap_or_default()
+        let place = self.flags.binary_search_by_key(&offset, |(at, _)| *at);
+        place.ok().and_then(|place| self.flags.get(place)).map(|(_, flags)| *flags).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn quoted_at(&self, offset: usize) -> Option<&Shaped> {
+        self.quoted.get(&offset)
     }
 }
 
@@ -93,17 +104,19 @@ impl Paths<'_> {
         }
         let root: Value = serde_json::from_str(json).ok()?;
         let (chosen, items) = self.choose(&root);
-        if chosen.is_empty() && wraps_prose(&root) {
+        let wrapped = wrapped_text(&root).filter(|_| chosen.is_empty());
+        let wraps_json = wrapped.is_some_and(|text| text.trim_start().starts_with(['{', '[']));
+        if !wraps_json && wrapped.is_some_and(|text| text.contains([' ', ':'])) {
             return None;
         }
-        if chosen.is_empty() && !self.guard() {
+        if chosen.is_empty() && !wraps_json && !self.guard() {
             return Some(Shaped { items, ..Shaped::whole(source.to_owned()) });
         }
         let shaped = Shaped { items, ..Shaped::whole(String::with_capacity(source.len())) };
         let mut copy = Copier { paths: self, chosen, known, quoting, shaped };
         copy.shaped.text.push_str(source.before(start));
         if copy.flags(&root).has(Flags::DROP) {
-            learn(copy.known, &root, Class::Dropped, 0);
+            learn(copy.known, &root, Class::Dropped, false);
             copy.shaped.text.push_str("{}");
         } else {
             let end = copy.value(source, start, &root, Flags::default());
@@ -153,7 +166,7 @@ impl Copier<'_> {
     fn value(&mut self, source: &str, at: usize, node: &Value, inherited: Flags) -> usize {
         let own = self.flags(node);
         if own.has(Flags::MASK) {
-            learn(self.known, node, Class::Masked, 0);
+            learn(self.known, node, Class::Masked, false);
         }
         let flags = Flags(own.0 | inherited.0);
         let opens = matches!(source.byte(at), b'{' | b'[');
@@ -200,7 +213,7 @@ impl Copier<'_> {
         for ((start, value, end), (key, child)) in members.into_iter().zip(children) {
             let own = self.flags(child);
             if own.has(Flags::DROP) {
-                learn(self.known, child, Class::Dropped, 0);
+                learn(self.known, child, Class::Dropped, false);
             } else if !own.has(Flags::SURPLUS) {
                 if any {
                     self.shaped.text.push_str(source.span(previous..start));
@@ -220,7 +233,7 @@ impl Copier<'_> {
 
     fn mark(&mut self, flags: Flags) {
         if flags != Flags::default() {
-            self.shaped.marks.0.push((self.shaped.text.len(), flags));
+            self.shaped.marks.flags.push((self.shaped.text.len(), flags));
         }
     }
 
@@ -231,37 +244,37 @@ impl Copier<'_> {
         if flags.has(Flags::HTML) && html::to_text(text) != text.trim() {
             self.known.learn(text, Class::Dropped);
         }
-        // Some servers put the whole result, as text, in one field of the structured content.
-        let reaches = self.paths.guard() && self.quoting < DEEPEST_QUOTING;
-        let inner = reaches.then(|| self.paths.apply_within(text, self.known, self.quoting + 1))??;
+        let reaches = self.quoting < DEEPEST_QUOTING && !flags.has(Flags::MASK);
+        let paths = Paths { fences: self.paths.fences && !flags.has(Flags::UNTRUSTED), ..*self.paths };
+        let inner = reaches.then(|| paths.apply_within(text, self.known, self.quoting + 1))??;
         self.shaped.items = self.shaped.items.max(inner.items);
-        Some(inner.text).filter(|inner| inner != text)
+        let changed = (inner.text != text).then(|| inner.text.clone());
+        if !inner.marks.flags.is_empty() || !inner.marks.quoted.is_empty() {
+            self.shaped.marks.quoted.insert(self.shaped.text.len(), inner);
+        }
+        changed
     }
 }
 
-/// Learns the values in `node`. Inside a container, short words such as "image" or "open"
-/// say nothing about the value.
-pub(crate) fn learn(known: &mut Known, node: &Value, class: Class, shortest: usize) {
-    let mut learn_all = |nodes: &mut dyn Iterator<Item = &Value>| {
-        nodes.for_each(|node| learn(known, node, class, DISTINCTIVE));
-    };
+/// Learns the values in `node`. One that is `nested` in what a path named may be a status, a date or
+/// the id of its parent, and hiding those everywhere would damage the rest of the reply.
+pub(crate) fn learn(known: &mut Known, node: &Value, class: Class, nested: bool) {
     let text = match node {
-        Value::Array(items) => return learn_all(&mut items.iter()),
-        Value::Object(map) => return learn_all(&mut map.values()),
+        Value::Array(items) => return items.iter().for_each(|item| learn(known, item, class, true)),
+        Value::Object(map) => return map.values().for_each(|member| learn(known, member, class, true)),
         Value::String(text) => text,
         Value::Number(number) => number.as_str(),
         Value::Null | Value::Bool(_) => return,
     };
-    let is_common = text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
-    if text.len() >= shortest || !is_common {
+    let is_name = class == Class::Masked && !text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+    let is_timestamp = text.len() <= 35 && date_end(text, 0).is_some();
+    if !nested || is_name || (text.len() >= DISTINCTIVE && !is_timestamp) {
         known.learn(text, class);
     }
 }
 
-fn wraps_prose(root: &Value) -> bool {
-    let only = root.as_object().filter(|map| map.len() == 1).and_then(|map| map.iter().next());
-    matches!(only, Some((key, Value::String(text)))
-        if matches!(key.as_str(), "result" | "content" | "text")
-            && text.contains([' ', ':'])
-            && !text.trim_start().starts_with(['{', '[']))
+/// Some servers put the whole result, as text, in one field of the structured content.
+fn wrapped_text(root: &Value) -> Option<&str> {
+    let (key, value) = root.as_object().filter(|map| map.len() == 1)?.iter().next()?;
+    value.as_str().filter(|_| matches!(key.as_str(), "result" | "content" | "text"))
 }

@@ -3,7 +3,7 @@
 use crate::class::Class;
 use crate::json::{self, Literal};
 use crate::mark;
-use crate::paths::{Flags, Marks};
+use crate::paths::{Flags, Marks, Shaped};
 use crate::scan::{Finding, Look, Scanner, key_names};
 use crate::screen::Context;
 use crate::seal::Form;
@@ -39,16 +39,28 @@ impl Renderer<'_> {
             let is_key = matches!(leaf, Leaf::Key(_));
             let flags = marks.at(leaf.start());
             self.scanner.found.clear();
+            if counts && let Leaf::Key(literal) | Leaf::String(literal) = &leaf {
+                surplus += literal.body.len() - literal.text.chars().count();
+            }
             match leaf {
+                Leaf::String(literal) if let Some(quoted) = marks.quoted_at(literal.body.start - 1) => {
+                    let (mut text, _) = self.document(quoted, room);
+                    if flags.has(Flags::UNTRUSTED) {
+                        text = mark::fenced(self.context.nonce, &text);
+                    }
+                    if stopped.is_none() {
+                        self.out.push_str(source.span(copied..literal.body.start - 1));
+                        json::write_string(&text, &mut self.out);
+                        copied = literal.end();
+                    }
+                }
                 Leaf::Key(literal) | Leaf::String(literal) => {
                     let names = if is_key { key_names(names) } else { names };
                     self.scanner.search(&literal.text, &names, self.look_under(flags), 0);
                     if flags.has(Flags::MASK) {
                         self.mask_whole(&literal.text);
                     }
-                    if counts {
-                        surplus += literal.body.len() - literal.text.chars().count();
-                    }
+
                     let fenced = flags.has(Flags::UNTRUSTED) && !literal.text.is_empty();
                     let changes = fenced || !self.scanner.found.is_empty();
                     if changes && stopped.is_none() {
@@ -74,6 +86,15 @@ impl Renderer<'_> {
         });
         self.out.push_str(source.span(copied..stopped.unwrap_or(end)));
         Extent { end, chars: end - start - surplus }
+    }
+
+    /// A document with its marks applied, and its size in characters. `room` is as for [`Self::value`].
+    pub fn document(&mut self, shaped: &Shaped, room: usize) -> (String, usize) {
+        let Shaped { text, marks, .. } = shaped;
+        let start = json::skip_space(text, text.len() - text.trim_start_matches('\u{feff}').len());
+        let outer = std::mem::replace(&mut self.out, text.before(start).to_owned());
+        let Extent { end, chars } = self.value(text, start, Names::default(), marks, room);
+        (std::mem::replace(&mut self.out, outer) + text.after(end), chars)
     }
 
     /// Writes a string literal, cut after `length` bytes of its text. The whole text is searched

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use crate::json::{self, Literal, Member, each_member, skip_space, value_end};
 use crate::layout::{Kind, Part};
 use crate::mark;
-use crate::paths::{Marks, Paths, Shaped};
-use crate::render::{Extent, Renderer};
+use crate::paths::{Marks, Paths};
+use crate::render::Renderer;
 use crate::screen::UNTRUSTED_NOTE;
 use crate::text::Text;
 use crate::walk::Names;
@@ -292,12 +292,9 @@ impl<'s> Reply<'s> {
         if let Some(same) = self.last_document.as_ref().filter(|last| last.source == json) {
             return Some(Rc::clone(same));
         }
-        let Shaped { text, marks, items } = self.paths.apply(json, self.renderer.scanner.known)?;
-        self.items = self.items.max(items);
-        let start = text.find(['{', '['])?;
-        let outer = std::mem::replace(&mut self.renderer.out, text.before(start).to_owned());
-        let Extent { end, chars } = self.renderer.value(&text, start, Names::default(), &marks, self.limit());
-        let screened = std::mem::replace(&mut self.renderer.out, outer) + text.after(end);
+        let shaped = self.paths.apply(json, self.renderer.scanner.known)?;
+        self.items = self.items.max(shaped.items);
+        let (screened, chars) = self.renderer.document(&shaped, self.limit());
         let document = Document { source: json.to_owned(), screened, chars };
         Some(Rc::clone(self.last_document.insert(Rc::new(document))))
     }

@@ -89,11 +89,11 @@ impl<'a> Screen<'a> {
         let shaped = self.shape(rules, state);
         if shaped.is_none() && self.paths(rules).guard() {
             // A reply would have withheld this, so no preview may show it.
-            paths::learn(&mut self.known, state, Class::Dropped, 0);
+            paths::learn(&mut self.known, state, Class::Dropped, false);
         }
-        let Shaped { text, marks, .. } = shaped.unwrap_or_else(|| Shaped::whole(state.to_string()));
-        // With no room nothing is sealed or written.
-        renderer(&self.context, &mut self.known, look).value(&text, 0, Names::default(), &marks, 0);
+        let shaped = shaped.unwrap_or_else(|| Shaped::whole(state.to_string()));
+        // With no room it only searches.
+        renderer(&self.context, &mut self.known, look).document(&shaped, 0);
     }
 
     /// Screens the valid JSON text of a `CallToolResult`.
@@ -115,11 +115,8 @@ impl<'a> Screen<'a> {
     /// already in it stay as they are, so an abridged preview can be screened again.
     pub fn preview(&mut self, rules: &Rules, value: &Value) -> Screened {
         let look = Look { invisible: true, false_masks: false, ..self.look(rules.parts) };
-        let Shaped { text, marks, .. } = self.shape(rules, value).unwrap_or_else(|| Shaped::whole(value.to_string()));
-        let json = self.until_settled(look, |mut renderer| {
-            renderer.value(&text, 0, Names::default(), &marks, usize::MAX);
-            renderer.out
-        });
+        let shaped = self.shape(rules, value).unwrap_or_else(|| Shaped::whole(value.to_string()));
+        let json = self.until_settled(look, |mut renderer| renderer.document(&shaped, usize::MAX).0);
         Screened { json, is_error: false }
     }
 

@@ -34,8 +34,9 @@ impl Label {
         self.sense == Sense::Is(class)
     }
 
-    pub(super) fn says_something(self) -> bool {
-        self.sense != Sense::Filler
+    /// Whether it is more than a hint, which any other label overrides.
+    fn says_something(self) -> bool {
+        !matches!(self.sense, Sense::Filler | Sense::Number | Sense::Link)
     }
 }
 
@@ -71,11 +72,11 @@ impl<'t> Labels<'t> {
             return heading;
         }
         let before = read_back(self.text, range.start, false);
-        if before.says_something() && before.distance == 0 && before.sense != Sense::Number {
+        if before.says_something() && before.distance == 0 {
             return before;
         }
         let nearby = after(self.text, range.end).or_else(|| self.carried(range.start, digits)).unwrap_or(before);
-        if nearby.says_something() && nearby.sense != Sense::Number {
+        if nearby.says_something() {
             return nearby;
         }
         let by_name = || *self.by_name.get_or_insert_with(|| of_names(self.names));

@@ -164,7 +164,8 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"linea" | b"available" | b"touch" | b"try" | b"talk" | b"speak" | b"chat" | b"notify"
         | b"answer" | b"desk" | b"reception" | b"support" | b"suporte" | b"soporte" | b"recado"
         | b"atende" | b"atendimento" | b"retorno" | b"retornar" | b"retorne" | b"avisar" | b"avise"
-        | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar" => Message,
+        | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar"
+        | b"localizar" | b"encontrar" | b"hold" | b"find" => Message,
         b"number" | b"numero" | b"nummer" => Number,
         b"home" | b"work" | b"office" | b"main" | b"direct" | b"t" | b"m" | b"fixo" | b"fijo"
         | b"comercial" | b"residencial" | b"casa" | b"oficina" => Place,

@@ -166,7 +166,7 @@ impl<'s> Setting<'s, '_> {
             Sense::Is(Class::Email) => return None,
             Sense::Is(class) => class,
             Sense::Party if distance > 0 => return None,
-            Sense::Calling | Sense::Party | Sense::Number => Class::Phone,
+            Sense::Calling | Sense::Party | Sense::Number | Sense::Link => Class::Phone,
             _ => return None,
         };
         let is_direct = distance == 0 && sense == Sense::Is(class);
@@ -292,11 +292,18 @@ fn fits_phone_length(number: &Number, fewest: usize) -> bool {
 
 /// A number some way from a word for phone, or after a verb of calling.
 fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
-    let is_weak = matches!(sense, Sense::Party | Sense::Number);
+    let is_weak = matches!(sense, Sense::Party | Sense::Number | Sense::Link);
+    let has_trunk = matches!(number.digits, [0, 1..=9, ..]) && number.digits.len() <= 11;
     let fewest = match (sense, number.is_unbroken(), distance) {
-        (Sense::Number, true, _) => return false,
+        (Sense::Number | Sense::Link, true, _) if has_trunk => 10,
+        (Sense::Number, true, 0) if phone::is_chinese_mobile(number.digits) => 11,
+        (Sense::Number | Sense::Link, true, _) => return false,
+        // After a bare preposition, "1000-2000" is a range.
+        (Sense::Link, false, _) if !number.has(b' ') || number.digits.len() > 11 => return false,
+        (Sense::Link, false, _) if phone::is_thousands(number) && !has_trunk => return false,
+        (Sense::Link, false, _) => 8,
         (Sense::Party, true, _) => 10,
-        (Sense::Number, false, _) => 8,
+        (Sense::Number, false, 1..) => 8,
         (_, true, 0) => 7,
         (_, true, 1) => 8,
         (_, true, _) => 9,

@@ -34,6 +34,8 @@ struct Reading<'t> {
     assigns: bool,
     /// The value follows a preposition.
     linked: bool,
+    /// The value follows a preposition of place, as a phone does in "on 555 0142".
+    locates: bool,
     says_number: bool,
     /// The value is headed "Office:" or the like.
     says_place: bool,
@@ -113,6 +115,7 @@ impl Reading<'_> {
         let (before, is_first) = (text.behind(self.at, 1), self.words == 0);
         let is_suffix = before == b'_' || (text.byte(self.at).is_ascii_uppercase() && before.is_ascii_lowercase());
         let says = |word: &str| length == word.len() && text.has_at(self.at, word);
+        self.locates |= self.distance == 0 && ["on", "at", "al", "en", "no", "pelo", "au"].into_iter().any(says);
         let found = |sense| Some(Label { sense, distance: self.distance });
         let harmless = Some(Label { sense: Sense::Harmless, distance: 0 });
         match sense {
@@ -126,7 +129,7 @@ impl Reading<'_> {
             Some(Sense::Calling | Sense::Is(Class::Phone | Class::Card)) if is_suffix && follows_id(text, self.at) => {
                 return harmless;
             }
-            Some(Sense::Number) => self.says_number |= self.distance <= 3 && !self.is_name,
+            Some(Sense::Number) => self.says_number |= self.distance <= 3,
             Some(Sense::Link) if is_first && is_suffix && says("at") => return harmless,
             Some(Sense::Party) if is_first && self.assigns => return found(Sense::Party),
             Some(Sense::Link | Sense::Party) => {
@@ -142,10 +145,15 @@ impl Reading<'_> {
             // In `alloc_cell(100000)` and `TX_RING = …` the word is code.
             _ if is_suffix && (says("ring") || (says("cell") && text.byte(end) == b'(')) => self.distance += 1,
             // A field called `contacts` or `calls` may hold ids or counts.
-            Some(Sense::Calling) if self.is_name || is_suffix || text.byte(end) == b'_' => return found(Sense::Party),
+            Some(Sense::Calling) if self.is_name || is_suffix || text.byte(end) == b'_' => {
+                let head = lexicon::sense(word_before(text, self.at - usize::from(matches!(before, b'_' | b' '))));
+                let is_phone = self.says_number || head == Some(Sense::Is(Class::Phone));
+                return found(if is_phone { Sense::Is(Class::Phone) } else { Sense::Party });
+            }
 
             Some(sense @ (Sense::Is(_) | Sense::Calling)) => return found(sense),
             Some(Sense::Message | Sense::Other | Sense::About) | None => {
+                self.says_number |= is_first && sense == Some(Sense::Message) && !self.is_name;
                 // Two Chinese characters make about one word.
                 self.distance += u8::from(!is_cjk || self.words.is_multiple_of(2));
                 self.names_value &= self.is_name || !is_cjk;
@@ -179,8 +187,10 @@ impl Reading<'_> {
 
     fn unlabelled(&self) -> Label {
         let sense = match self.distance {
+            _ if self.is_name => Sense::Filler,
             _ if self.says_number => Sense::Number,
-            0 if self.says_place && !self.is_name => Sense::Party,
+            0 if self.says_place => Sense::Party,
+            _ if self.locates => Sense::Link,
             _ => Sense::Filler,
         };
         Label { sense, distance: self.distance }

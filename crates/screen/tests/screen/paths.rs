@@ -44,6 +44,15 @@ fn a_repeated_key_or_another_layer_of_quotes_does_not_escape_a_path() {
 }
 
 #[test]
+fn paths_apply_to_json_that_a_server_wraps_in_a_string() {
+    let rules = Rules { mask: paths(&["$.age"]), keep: paths(&["$.desk"]), ..Rules::default() };
+    let result = json!({ "structuredContent": { "result": r#"{"age": 41, "desk": "+14155550142"}"# } });
+    let reply = Gateway::default().read(&rules, &result);
+    let inner = reply["structuredContent"]["result"].as_str().unwrap();
+    assert_eq!(kinds(inner), r#"{"age": "[masked]", "desk": "+14155550142"}"#);
+}
+
+#[test]
 fn what_the_paths_cannot_reach_is_withheld_and_the_outcome_is_reported() {
     let prose = format!("Created. Invite: {INVITE}");
     let result = json!({
@@ -99,10 +108,13 @@ fn a_mail_body_comes_back_readable_with_no_markup_or_url() {
 #[test]
 fn attachments_are_dropped_at_any_depth() {
     let rules = dropping(&["$..attachments", "$..inline_images", "$..external_url"]);
-    let attachment = json!({ "type": "image", "url": INVITE });
-    let mail = json!({ "subject": "An image", "attachments": [attachment], "parts": [{ "external_url": INVITE }] });
+    let sent = "2027-01-02T09:15:00Z";
+    let attachment = json!({ "type": "image", "mail": "m_1", "at": sent, "url": INVITE });
+    let parts = json!([{ "external_url": "https://example.com/p" }]);
+    let mail = json!({ "id": "m_1", "at": sent, "note": format!("An image: {INVITE}"), "attachments": [attachment], "parts": parts });
     let reply = Gateway::default().read(&rules, &data_result(&json!({ "mails": [mail] })));
-    assert_eq!(reply["structuredContent"]["mails"], json!([{ "subject": "An image", "parts": [{}] }]));
+    let expected = json!({ "id": "m_1", "at": sent, "note": "An image: [redacted:dropped]", "parts": [{}] });
+    assert_eq!(reply["structuredContent"]["mails"], json!([expected]));
 }
 
 #[test]
