@@ -39,6 +39,12 @@ CREATE TABLE operators (
 CREATE UNIQUE INDEX operators_by_name ON operators (name COLLATE NOCASE) WHERE revoked_at IS NULL;
 CREATE UNIQUE INDEX operators_by_email ON operators (email) WHERE revoked_at IS NULL;
 
+-- Console sessions that were ended early. A session is otherwise only a signed cookie.
+CREATE TABLE ended_sessions (
+  id TEXT PRIMARY KEY,
+  expires_at TEXT NOT NULL
+) WITHOUT ROWID;
+
 -- Where to find the proposals that need a person. What they hold stays in their keys' objects.
 CREATE TABLE approvals (
   id TEXT PRIMARY KEY,

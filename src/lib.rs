@@ -4,6 +4,7 @@
 mod admin;
 mod app;
 mod archive;
+mod console;
 mod cron;
 mod database;
 mod edge;
@@ -35,6 +36,7 @@ async fn fetch(request: web_sys::Request, env: Env, _context: Context) -> worker
         (Ok(app), path) if oauth::METADATA_PATHS.contains(&path) => {
             ("/.well-known", oauth::metadata(&app, &request).await)
         }
+        (Ok(app), path) if console::serves(path) => ("/console", console::serve(app, &request).await),
         _ => ("unknown", Reply::errors(404, ["there is nothing here; the MCP endpoint is /mcp"])),
     };
     let duration_ms = (platform.now() - started).0;

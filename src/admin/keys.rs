@@ -55,6 +55,14 @@ impl Office {
         Ok(self.app.ask(key_id(id)?, &Command::Show).await?)
     }
 
+    /// The name of each of `ids` that is a key, by id.
+    pub async fn key_names(&self, ids: &[&str]) -> Result<Object, Error> {
+        self.require(Role::Auditor)?;
+        let sql = "SELECT id, record ->> 'name' AS name FROM keys WHERE id IN (SELECT value FROM json_each(?))";
+        let rows = self.app.db.rows(sql, &[ids.into()]).await?;
+        Ok(rows.iter().filter_map(|row| Some((row.get("id")?.as_str()?.into(), row.get("name")?.clone()))).collect())
+    }
+
     pub async fn mint_key(&self, settings: KeyChange) -> Result<Issued, Error> {
         self.require(Role::Admin)?;
         // Checked here too, so that a mistake makes no object.

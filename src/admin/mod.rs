@@ -7,11 +7,13 @@ mod doctor;
 mod error;
 mod export;
 mod keys;
+mod metrics;
 mod office;
 mod operators;
 mod policy;
 mod proposals;
 mod query;
+mod session;
 mod verify;
 
 use serde::Deserialize;
@@ -21,8 +23,10 @@ use sluice_core::json;
 use sluice_core::policy::MAX_POLICY_BYTES;
 
 pub use self::error::Error;
-pub use self::office::Office;
+pub use self::metrics::{Metrics, Tally};
+pub use self::office::{Office, Role};
 pub use self::query::Query;
+pub use self::session::Session;
 use crate::app::App;
 use crate::platform::{Reply, Request};
 
@@ -75,6 +79,7 @@ async fn route(office: &Office, request: &Request) -> Result<Reply, Error> {
         ("GET", ["consents", "verify"]) => Reply::json(200, &office.verify_consents(&query).await?),
         ("GET", ["deliveries"]) => Reply::json(200, &office.deliveries(&query).await?),
         ("GET", ["doctor"]) => Reply::json(200, &office.doctor(request.origin()).await?),
+        ("GET", ["metrics"]) => Reply::json(200, &office.metrics(&query).await?),
 
         ("GET", ["operators"]) => Reply::json(200, &office.operators(&query).await?),
         ("POST", ["operators"]) => Reply::json(201, &office.add_operator(body(request).await?).await?),
@@ -83,7 +88,7 @@ async fn route(office: &Office, request: &Request) -> Result<Reply, Error> {
     })
 }
 
-async fn text(request: &Request, limit: usize) -> Result<String, Error> {
+pub async fn text(request: &Request, limit: usize) -> Result<String, Error> {
     let (bytes, _lease) = request.body(limit).await.map_err(|error| Error::new(error.status(), error.to_string()))?;
     String::from_utf8(bytes).map_err(|error| Error::new(422, format!("the body must be UTF-8: {}", error.utf8_error())))
 }

@@ -1,5 +1,5 @@
 //! An operator who has been authenticated. Everything that operators can do is a method of
-//! [`Office`], and the only ways to get one are here and in `access`.
+//! [`Office`], and the only ways to get one are here, in `access` and in `session`.
 
 use std::rc::Rc;
 
@@ -103,7 +103,7 @@ impl Office {
     }
 }
 
-async fn holder_of(app: &App, token: &str) -> Result<Option<Operator>, Error> {
+pub(super) async fn holder_of(app: &App, token: &str) -> Result<Option<Operator>, Error> {
     let hash = token::hash(token);
     if keyring::same(hash.as_bytes(), token::hash(&app.admin_token).as_bytes()) {
         return Ok(Some(Operator { name: ROOT.into(), role: Role::Admin }));
