@@ -43,6 +43,7 @@ unit:
 e2e:
 	scripts/setup-tests
 	scripts/build-worker quick
+	$(TOOLS) cargo build --locked --package sluice-cli
 	$(TOOLS) node --test --test-concurrency=3 --test-timeout=180000 --test-reporter=spec "$(TESTS)"
 
 format:

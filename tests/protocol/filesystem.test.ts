@@ -1,22 +1,20 @@
 // The reference filesystem server, unmodified, behind a stock stdio-to-HTTP bridge.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
 import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { ROOT } from "../../scripts/runtime.ts";
+import { startBridge } from "../support/bridge.ts";
 import { connectV1 } from "../support/clients.ts";
 import { startGateway } from "../support/gateway.ts";
-import { freePort, until } from "../support/http.ts";
 import { assertOk, assertRefused, dataOf, type ToolResult, textOf, unfenced } from "../support/results.ts";
 
 const directory = realpathSync(mkdtempSync(join(tmpdir(), "sluice-files-")));
 after(() => rmSync(directory, { recursive: true }));
 
 const POLICY = `[upstreams.files]
-url = "${await startBridge()}"
+url = "${await startBridge("mcp-server-filesystem", [directory])}"
 
 [tools.list_directory]
 upstream = "files"
@@ -113,18 +111,3 @@ test("writing needs allow_destructive, since the server marks it destructive", a
   assert.equal(reply.status, 422);
   assert.match(reply.text, /allow_destructive/);
 });
-
-async function startBridge(): Promise<string> {
-  const port = await freePort();
-  const bin = (name: string) => join(ROOT, "node_modules/.bin", name);
-  const server = [process.execPath, bin("mcp-server-filesystem"), directory];
-  const bridge = spawn(
-    process.execPath,
-    [bin("mcp-proxy"), "--host", "127.0.0.1", "--port", `${port}`, "--", ...server],
-    { stdio: "ignore" },
-  );
-  // The server ends when its standard input closes with the bridge.
-  after(() => bridge.kill("SIGKILL"));
-  await until("the bridge to listen", () => fetch(`http://127.0.0.1:${port}/ping`).catch(() => undefined), 60_000);
-  return `http://127.0.0.1:${port}/mcp`;
-}
