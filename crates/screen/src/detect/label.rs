@@ -1,5 +1,6 @@
 //! What a value is called: by its column, by the words around it, or by its field's name.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use super::lexicon::{self, Sense};
@@ -103,6 +104,26 @@ impl<'t> Labels<'t> {
 
 /// The label that a field name or a column heading gives.
 pub(super) fn of_name(name: &str) -> Label {
+    thread_local! {
+        /// Records repeat their field names, and reading one costs more than all the rest.
+        static RECENT: RefCell<[(String, Label); 16]> = const { RefCell::new([const { (String::new(), Label::NONE) }; 16]) };
+    }
+    let slot = (name.len() + usize::from(name.byte(0))) % 16;
+    RECENT.with(|recent| {
+        let is_same = |(known, _): &&(String, Label)| known == name;
+        let cached = recent.borrow().get(slot).filter(is_same).map(|(_, label)| *label);
+        cached.unwrap_or_else(|| {
+            let label = read_name(name);
+            if let Some((known, known_label)) = recent.borrow_mut().get_mut(slot) {
+                name.clone_into(known);
+                *known_label = label;
+            }
+            label
+        })
+    })
+}
+
+fn read_name(name: &str) -> Label {
     if name.contains('\\') {
         let name = json::unescape(name);
         return read_back(&name, name.len(), true);

@@ -55,7 +55,7 @@ pub(super) fn pair_sense<'t>(first: impl Fn() -> &'t str, second: &str) -> Optio
     let sense = match (fold(word)?.all(), second) {
         (b"social", b"security") | (b"seguro" | b"seguridad", b"social") => Is(Ssn),
         (b"resident" | b"citizen", b"id") => Is(ResidentId),
-        (b"national" | b"tax" | b"taxpayer" | b"government" | b"personal", b"id")
+        (b"national" | b"tax" | b"taxpayer" | b"government" | b"gov" | b"govt" | b"personal", b"id")
         | (b"id" | b"identity", b"card" | b"number")
         | (b"driver" | b"drivers" | b"driving", b"license" | b"licence")
         | (b"codice" | b"identificacion", b"fiscal") => Is(Document),
@@ -165,7 +165,7 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"answer" | b"desk" | b"reception" | b"support" | b"suporte" | b"soporte" | b"recado"
         | b"atende" | b"atendimento" | b"retorno" | b"retornar" | b"retorne" | b"avisar" | b"avise"
         | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar"
-        | b"localizar" | b"encontrar" | b"hold" | b"find" => Message,
+        | b"ask" | b"fala" | b"localizar" | b"encontrar" | b"hold" | b"find" => Message,
         b"number" | b"numero" | b"nummer" => Number,
         b"home" | b"work" | b"office" | b"main" | b"direct" | b"t" | b"m" | b"fixo" | b"fijo"
         | b"comercial" | b"residencial" | b"casa" | b"oficina" => Place,

@@ -154,6 +154,7 @@ impl<'s> Setting<'s, '_> {
             Label { sense: Sense::Calling, .. } if is_plain && class == Class::Cpf => None,
             _ if self.is_attached(number) || self.is_quantity(number) => None,
             _ if class == Class::Card && !is_plain => Some(class),
+            Label { sense: Sense::Harmless, distance: 1.. } if !is_plain => Some(class),
 
             _ => (!self.is_harmless()).then_some(class),
         }

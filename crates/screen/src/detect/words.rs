@@ -32,6 +32,8 @@ struct Reading<'t> {
     names_value: bool,
     /// The value follows a colon or an equals sign.
     assigns: bool,
+    /// It is written `key=value`, where the key has no spaces.
+    is_logged: bool,
     /// The value follows a preposition.
     linked: bool,
     /// The value follows a preposition of place, as a phone does in "on 555 0142".
@@ -93,6 +95,7 @@ impl Reading<'_> {
     fn punctuation(&mut self, c: char) {
         self.at -= c.len_utf8();
         self.assigns |= self.words == 0 && matches!(c, ':' | '=' | '：');
+        self.is_logged |= self.words == 0 && c == '=' && self.text.behind(self.at, 1) != b' ';
         if self.is_name {
             return;
         }
@@ -103,7 +106,7 @@ impl Reading<'_> {
         if is_comma || ends_sentence {
             self.names_value = false;
             self.distance += if ends_sentence && self.words > 0 { 2 } else { 1 };
-        } else if self.words > 0 && self.distance > 0 && !matches!(c, '_' | '-' | '.') {
+        } else if self.words > 0 && (self.distance > 0 || self.is_logged) && !matches!(c, '_' | '-' | '.') {
             self.names_value = false;
         }
     }
@@ -136,6 +139,10 @@ impl Reading<'_> {
                 self.names_value = self.is_name;
                 self.linked |= self.distance == 0;
             }
+            // An order's id is harmless. An id of something unknown may be a person's.
+            Some(Sense::Harmless) if self.names_value && says("id") && self.sense_before() != Some(Sense::Harmless) => {
+                return Some(Label { sense: Sense::Harmless, distance: 1 });
+            }
             Some(Sense::Harmless) if self.names_value => return self.head().or(harmless),
             Some(Sense::Harmless) => self.distance += 2,
             Some(Sense::Other) if self.distance == 0 && self.names_value => return found(Sense::Other),
@@ -146,8 +153,7 @@ impl Reading<'_> {
             _ if is_suffix && (says("ring") || (says("cell") && text.byte(end) == b'(')) => self.distance += 1,
             // A field called `contacts` or `calls` may hold ids or counts.
             Some(Sense::Calling) if self.is_name || is_suffix || text.byte(end) == b'_' => {
-                let head = lexicon::sense(word_before(text, self.at - usize::from(matches!(before, b'_' | b' '))));
-                let is_phone = self.says_number || head == Some(Sense::Is(Class::Phone));
+                let is_phone = self.says_number || self.sense_before() == Some(Sense::Is(Class::Phone));
                 return found(if is_phone { Sense::Is(Class::Phone) } else { Sense::Party });
             }
 
@@ -183,6 +189,11 @@ impl Reading<'_> {
             }
         }
         None
+    }
+
+    fn sense_before(&self) -> Option<Sense> {
+        let gap = usize::from(matches!(self.text.behind(self.at, 1), b'_' | b' ' | b'-'));
+        lexicon::sense(word_before(self.text, self.at - gap))
     }
 
     fn unlabelled(&self) -> Label {

@@ -108,6 +108,8 @@ fn documents_cards_and_accounts_are_found_by_their_check_digits() {
         "⟦card 4111 1111 1111 1111⟧ 12/29, ⟦card 5555555555554444⟧, ⟦card 3782-822463-10005⟧",
         "⟦iban GB82 WEST 1234 5698 7654 32⟧ and ⟦iban DE89370400440532013000⟧.",
         "passport: ⟦document X1234567⟧, DNI ⟦document 12345678Z⟧",
+        "holder_id: ⟦ssn 078-05-1120⟧, part_id: 219-09-9999",
+        "tokenize request number=⟦card 4111111111111111⟧",
         "4111 1111 1111 1112 and GB82WEST12345698765433",
         r#"{"order_id": "4111111111111111", "tracking": "52998224725"}"#,
     ]);
