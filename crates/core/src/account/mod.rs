@@ -78,7 +78,6 @@ struct Checkpoint<W> {
     /// The calls from this one on are not in `windows`.
     next_ordinal: u64,
     windows: W,
-    expiry: Option<Timestamp>,
     tidied_at: Timestamp,
 }
 
@@ -86,7 +85,7 @@ impl Account {
     /// Opens the account as storage has it. Calls that were still being sent when it last ran are
     /// sealed as `unknown`, so no other `Account` may be running on the same store.
     pub fn load(id: &str, store: Box<dyn Store>, keyring: Rc<Keyring>, now: Timestamp) -> Result<Self, StoreError> {
-        let mut records = Records::new(store);
+        let records = Records::open(store)?;
         let checkpoint: Checkpoint<Windows> = records.get(CHECKPOINT)?.unwrap_or_default();
         if checkpoint.format > FORMAT {
             return Err(StoreError(format!("it is in format {}, from a newer release", checkpoint.format)));
@@ -99,8 +98,6 @@ impl Account {
         let next_ordinal = marks.last().map_or(checkpoint.next_ordinal, |mark| mark.ordinal + 1);
         let mut windows = checkpoint.windows;
         marks.into_iter().for_each(|mark| windows.replay(mark, now));
-        // Records that were written since the checkpoint may expire at any time.
-        records.expiry = if journal.backlog() > 0 || !orphans.is_empty() { Some(now) } else { checkpoint.expiry };
 
         let mut account = Self {
             id: id.to_owned(),
@@ -161,7 +158,6 @@ impl Account {
             flushed: self.journal.flushed().clone(),
             next_ordinal: self.next_ordinal,
             windows: &self.windows,
-            expiry: self.records.expiry,
             tidied_at: self.tidied_at,
         };
         self.records.put(CHECKPOINT, &checkpoint, None);

@@ -13,21 +13,29 @@ use crate::time::Timestamp;
 /// A Durable Object stores rows of up to 2 MB. A longer value is stored as `*N`, and N parts.
 const PART_BYTES: usize = 1 << 20;
 const PAGE: usize = 256;
+const EXPIRY: &str = "expiry";
 
 pub(super) struct Records {
     store: Box<dyn Store>,
     staged: Vec<Change>,
     armed: Option<Timestamp>,
     wake_at: Option<Timestamp>,
-    /// When the next record expires, as far as is known.
-    pub expiry: Option<Timestamp>,
+    /// No record expires before this. It is stored with the change that moves it, or an eviction
+    /// could leave a record that nothing wakes up to delete.
+    expiry: Option<Timestamp>,
     /// After a failure, memory may be ahead of storage or behind it, so nothing more is stored.
     fault: RefCell<Option<StoreError>>,
 }
 
 impl Records {
-    pub fn new(store: Box<dyn Store>) -> Self {
-        Self { store, staged: Vec::new(), armed: None, wake_at: None, expiry: None, fault: RefCell::default() }
+    pub fn open(store: Box<dyn Store>) -> Result<Self, StoreError> {
+        let records =
+            Self { store, staged: Vec::new(), armed: None, wake_at: None, expiry: None, fault: RefCell::default() };
+        Ok(Self { expiry: records.get(EXPIRY)?.flatten(), ..records })
+    }
+
+    pub fn expiry(&self) -> Option<Timestamp> {
+        self.expiry
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, StoreError> {
@@ -93,7 +101,7 @@ impl Records {
             value = format!("*{parts}");
         }
         self.staged.push(Change::Put { key: key.to_owned(), value, expires });
-        self.expiry = earliest(self.expiry, expires);
+        self.set_expiry(earliest(self.expiry, expires));
     }
 
     /// No key may be the start of another, except where both are meant to go.
@@ -109,7 +117,7 @@ impl Records {
                 None => Change::Delete { prefix },
             });
         }
-        self.expiry = earliest(self.expiry, later);
+        self.set_expiry(earliest(self.expiry, later));
     }
 
     /// Has the next commit set the alarm for `at`, unless it will ring by then anyway.
@@ -139,12 +147,18 @@ impl Records {
 
     pub fn purge(&mut self, now: Timestamp) -> Result<(), StoreError> {
         self.commit()?;
-        self.expiry = self.watch(self.store.purge(now))?;
+        self.set_expiry(self.watch(self.store.purge(now))?);
         Ok(())
     }
 
     pub fn health(&self) -> Result<(), StoreError> {
         self.fault.borrow().clone().map_or(Ok(()), Err)
+    }
+
+    fn set_expiry(&mut self, expiry: Option<Timestamp>) {
+        if std::mem::replace(&mut self.expiry, expiry) != expiry {
+            self.staged.push(Change::Put { key: EXPIRY.into(), value: json::write(&expiry), expires: None });
+        }
     }
 
     fn watch<T>(&self, result: Result<T, StoreError>) -> Result<T, StoreError> {

@@ -111,7 +111,7 @@ impl Account {
         if self.journal.spare() > SPARE_WHEN_TIDY {
             Some(earliest)
         } else {
-            self.records.expiry.map(|expiry| expiry.max(earliest))
+            self.records.expiry().map(|expiry| expiry.max(earliest))
         }
     }
 }
