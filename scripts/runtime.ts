@@ -27,6 +27,8 @@ export interface LaunchOptions {
   services?: Record<string, V4WorkerOptions>;
   /** Binds an R2 bucket as ARCHIVE. */
   archive?: boolean;
+  /** Opens V8's inspector on loopback. */
+  inspectorPort?: number;
   /** Receives each line that a Worker logs. */
   log: (line: string) => void;
 }
@@ -60,6 +62,7 @@ export async function launch(options: LaunchOptions): Promise<Runtime> {
       host: "127.0.0.1",
       port: 0,
       cf: false,
+      inspectorPort: options.inspectorPort,
       resourcePersistencePath: resolve(options.state),
       unsafeTriggerHandlers: true,
       handleStructuredLogs: ({ message }) => options.log(message),

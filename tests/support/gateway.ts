@@ -11,7 +11,7 @@ import { fireCron, GATEWAY, type LaunchOptions, launch, type Runtime, type Vars 
 import { Agent } from "./agent.ts";
 import { type Json, tryJson, until } from "./http.ts";
 
-export interface GatewayOptions extends Pick<LaunchOptions, "archive"> {
+export interface GatewayOptions extends Pick<LaunchOptions, "archive" | "inspectorPort"> {
   /** Pushed once the gateway is up. An example's own is `readExample(name).policy`. */
   policy?: string;
   /** Examples whose back ends to bind. Their dev.json variables and fresh secrets are set too. */
