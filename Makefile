@@ -8,8 +8,9 @@ PORT ?= 8787
 STATE ?= .state/serve
 VARS ?= $(wildcard .dev.vars)
 TESTS ?= tests/**/*.test.ts
+FUZZ_SECONDS ?= 600
 
-.PHONY: dev build serve test lint unit e2e format
+.PHONY: dev build serve test lint unit e2e soak fuzz format
 .NOTPARALLEL:
 
 # The gateway in front of an example back end, with its policy loaded and a key minted.
@@ -33,6 +34,7 @@ lint:
 	$(TOOLS) cargo fmt --all --check
 	$(TOOLS) cargo clippy --locked --workspace --exclude sluice-worker --all-targets -- --deny warnings
 	$(TOOLS) cargo clippy --locked --target wasm32-unknown-unknown -- --deny warnings
+	$(TOOLS) cp Cargo.lock fuzz/ && cd fuzz && cargo fmt --check && cargo clippy --no-default-features --target-dir ../target -- --deny warnings
 	$(TOOLS) biome ci --error-on-warnings
 	$(TOOLS) tsc --project . && tsc --project examples
 
@@ -46,5 +48,15 @@ e2e:
 	$(TOOLS) cargo build --locked --package sluice-cli
 	$(TOOLS) node --test --test-concurrency=3 --test-timeout=180000 --test-reporter=spec "$(TESTS)"
 
+# The long runs: more simulated histories, over 100 kills under load, and the isolate's memory.
+soak:
+	$(TOOLS) SIMULATION_SEEDS=5000 cargo test --locked --package sluice-gate --test simulation
+	scripts/build-worker quick
+	$(TOOLS) SOAK=1 node --test --test-concurrency=1 --test-reporter=spec tests/faults/kills.test.ts tests/faults/memory.soak.ts
+
+# Each fuzz target in turn, or those in TARGETS. It needs a C++ compiler.
+fuzz:
+	fuzz/run $(FUZZ_SECONDS) $(TARGETS)
+
 format:
-	$(TOOLS) cargo fmt --all && biome check --write
+	$(TOOLS) cargo fmt --all && cargo fmt --manifest-path fuzz/Cargo.toml && biome check --write
