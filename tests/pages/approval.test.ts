@@ -100,6 +100,13 @@ test("a long text is compared by lines, with the unchanged ones left out", async
   assert.match(await textOn(phone), /5,000 lines removed, 20,000 lines added.*more lines not shown/s);
 });
 
+test("CRLF is no hidden character, and a line that changes only its ending says so", async () => {
+  notes.fields.windows = { text: "one\r\ntwo\r\n" };
+  await review("rewrite", { id: "windows", content: "one\r\ntwo\n" });
+  assert.match(await phone.locator(".lines").innerText(), /one\s+2\s+−\s+two\s+2\s+\+\s+two ends in LF/);
+  assert.equal(await phone.locator("mark").count(), 0);
+});
+
 test("a 10 MB argument is shortened in plain sight, crowds out no other, and is offered whole", async () => {
   const args = { content: `${"x".repeat(10_000_000)}\u202etail`, path: "/after/the/content" };
   const { agent, proposal } = await review("wire", args);

@@ -1,6 +1,7 @@
 // Signing in, and what keeps everyone else out of the pages.
 
 import assert from "node:assert/strict";
+import { createHmac, hash } from "node:crypto";
 import { test } from "node:test";
 import { startBrowser } from "../support/browser.ts";
 import { startGateway } from "../support/gateway.ts";
@@ -69,6 +70,20 @@ test("only an operator's token signs in, and only a session's own cookie keeps i
   for (const value of [edited, await visitor.formToken(), approver.token]) {
     visitor.cookies.set(SESSION_COOKIE, value);
     assert.equal((await visitor.get("/console")).status, 303);
+  }
+});
+
+test("the gateway ends a session at its expiry, whatever the browser keeps", async () => {
+  const { ADMIN_TOKEN = "", SIGNING_SECRET = "" } = gateway.vars;
+  const visitor = new Visitor(gateway);
+  for (const [ms, status] of [[60_000, 200], [-1, 303]] as const) {
+    // Sealed as the gateway would have, two hours earlier: the purpose's byte, then each part after its length.
+    const session = { id: "aged", operator_id: null, expires_at: new Date(Date.now() + ms) };
+    const payload = Buffer.from(JSON.stringify(session)).toString("base64url");
+    const mac = createHmac("sha256", SIGNING_SECRET).update(Buffer.of(8));
+    for (const part of [hash("sha256", ADMIN_TOKEN), payload]) mac.update(Buffer.of(0, 0, 0, part.length)).update(part);
+    visitor.cookies.set(SESSION_COOKIE, `${payload}.${mac.digest("base64url")}`);
+    assert.equal((await visitor.get("/console")).status, status);
   }
 });
 

@@ -108,16 +108,16 @@ fn held(visit: &Visit, proposal: &ProposalView, arguments: &Value, findings: &mu
     let watch = visit.office.rulebook.tool(&proposal.tool).and_then(|guarded| guarded.tool.watch.as_ref());
     let watch = watch.map_or("", |watch| watch.source().get_ref());
     let changes = proposal.watched.as_ref().map_or(Vec::new(), |watched| change::changes(arguments, watched, watch));
-    let documents = change::documents(&changes);
+    let mut draw = |value: &Value| findings.draw(|sheet| sheet.folded(value, &change::compared(&changes, value)));
     let panel = |name: &str, about: &str, drawn: Markup| {
         html! { section.card.panel aria-label=(name) { header { h2 { (name) } p.hint { (about) } } div { (drawn) } } }
     };
     html! {
         div.panels {
             @if let Some(preview) = &proposal.preview {
-                (panel("Preview", "What this call does, as the policy describes it.", findings.draw(|sheet| sheet.value(preview))))
+                (panel("Preview", "What this call does, as the policy describes it.", draw(preview)))
             }
-            (panel("Arguments", "Exactly what the upstream gets.", findings.draw(|sheet| sheet.folded(arguments, &documents))))
+            (panel("Arguments", "Exactly what the upstream gets.", draw(arguments)))
         }
         @if !changes.is_empty() {
             @let compared = findings.draw(|sheet| change::draw(sheet, &changes));

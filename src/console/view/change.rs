@@ -42,9 +42,10 @@ pub fn draw(sheet: &mut Sheet, changes: &[Change<'_>]) -> Markup {
     html! { (drawn) (sheet.left_out(rest, "more field")) }
 }
 
-/// The arguments that are compared line by line.
-pub fn documents<'a>(changes: &[Change<'a>]) -> Vec<&'a str> {
-    changes.iter().filter(|change| change.lines.is_some()).map(|change| change.name).collect()
+/// The fields of `value` whose text is compared line by line.
+pub fn compared<'a>(changes: &[Change<'a>], value: &Value) -> Vec<&'a str> {
+    let by_lines = changes.iter().filter(|change| change.lines.is_some());
+    by_lines.filter(|change| value.get(change.name) == Some(change.after)).map(|change| change.name).collect()
 }
 
 impl<'a> Change<'a> {

@@ -36,6 +36,8 @@ impl<'a> Diff<'a> {
             })
         };
         let total = |tag| lines().filter(|(_, line)| line.tag() == tag).count();
+        let usual_ending =
+            self.before.iter().chain(&self.after).find(|line| line.ends_with('\n')).map(|line| ending(line));
         let (rows, rest) = sheet.each(lines(), |sheet, (place, line)| {
             let (class, sign) = match line.tag() {
                 ChangeTag::Equal => ("same", ""),
@@ -50,8 +52,8 @@ impl<'a> Diff<'a> {
                     }
                     td.sign { (sign) }
                     td {
-                        (sheet.text(text.strip_suffix('\n').unwrap_or(text)))
-                        @if !text.ends_with('\n') && line.tag() != ChangeTag::Equal { " " i.none { "no line break" } }
+                        (sheet.text(text.lines().next().unwrap_or_default()))
+                        @if line.tag() != ChangeTag::Equal && usual_ending.is_some_and(|usual| usual != ending(text)) { " " i.none { (ending(text)) } }
                     }
                 }
             }
@@ -65,6 +67,15 @@ impl<'a> Diff<'a> {
                 (sheet.left_out(rest, "more line"))
             }
         }
+    }
+}
+
+/// Two lines can differ in this alone.
+fn ending(line: &str) -> &'static str {
+    match line.as_bytes() {
+        [.., b'\r', b'\n'] => "ends in CRLF",
+        [.., b'\n'] => "ends in LF",
+        _ => "no line break",
     }
 }
 
