@@ -76,7 +76,10 @@ test("only an operator's token signs in, and only a session's own cookie keeps i
 test("the gateway ends a session at its expiry, whatever the browser keeps", async () => {
   const { ADMIN_TOKEN = "", SIGNING_SECRET = "" } = gateway.vars;
   const visitor = new Visitor(gateway);
-  for (const [ms, status] of [[60_000, 200], [-1, 303]] as const) {
+  for (const [ms, status] of [
+    [60_000, 200],
+    [-1, 303],
+  ] as const) {
     // Sealed as the gateway would have, two hours earlier: the purpose's byte, then each part after its length.
     const session = { id: "aged", operator_id: null, expires_at: new Date(Date.now() + ms) };
     const payload = Buffer.from(JSON.stringify(session)).toString("base64url");
