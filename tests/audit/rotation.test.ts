@@ -103,3 +103,24 @@ test("archiving stops for a chain whose last checkpoint is under a secret that i
   await gateway.cron(daysFromNow(92));
   assert.deepEqual(await stored(agent), [{ seq: 14 }]);
 });
+
+test("a console session lasts while its signing secret is known, and ends with ADMIN_TOKEN", async () => {
+  const { SIGNING_SECRET: signedUnder, ADMIN_TOKEN: adminToken } = gateway.vars;
+  const { token } = await addOperator(gateway, "sample visitor", "admin");
+  const cookieOf = (response: Response) => response.headers.get("set-cookie")?.replace(/;.*/, "") ?? "";
+  const page = await fetch(`${gateway.url}/console/sign-in`);
+  const csrf = /name="csrf" value="([^"]+)"/.exec(await page.text())?.[1] ?? "";
+  const signedIn = await fetch(page.url, {
+    method: "POST",
+    headers: { cookie: cookieOf(page), origin: gateway.url },
+    body: new URLSearchParams({ csrf, token }),
+    redirect: "manual",
+  });
+  const lastsAfter = async (vars: Record<string, string | undefined>) => {
+    await gateway.restart(vars);
+    return (await fetch(`${gateway.url}/console`, { headers: { cookie: cookieOf(signedIn) }, redirect: "manual" })).ok;
+  };
+  assert.equal(await lastsAfter({ SIGNING_SECRET: fresh(), SIGNING_SECRET_PREVIOUS: signedUnder }), true);
+  assert.equal(await lastsAfter({ ADMIN_TOKEN: fresh() }), false);
+  assert.equal(await lastsAfter({ ADMIN_TOKEN: adminToken, SIGNING_SECRET_PREVIOUS: undefined }), false);
+});

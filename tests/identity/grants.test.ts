@@ -14,7 +14,7 @@ const gateway = await startGateway();
 const issuer = await startIssuer();
 const { upstream, agent: minted } = await guard(
   gateway,
-  { tools: { whoami: {}, edit: {} } },
+  { tools: { whoami: {}, edit: {}, stall: { run: () => new Promise(() => {}) } } },
   {
     limits: { calls_per_minute: 6 },
     oauth: {
@@ -27,6 +27,7 @@ const { upstream, agent: minted } = await guard(
     tools: {
       whoami: { bind: { tenant: "key.tenant", flow: "key.attrs.flow" } },
       edit: { effect: "write", scope: "edit" },
+      stall: {},
     },
   },
 );
@@ -87,6 +88,18 @@ test("a new token does not reset a subject's limits", async () => {
     statuses.push((await agent.request("tools/call", { name: "whoami" })).status);
   }
   assert.deepEqual(statuses, [200, 200, 200, 200, 200, 200, 429]);
+});
+
+test("the body limit holds, and hanging up cancels a read, as with a key's token", async () => {
+  const agent = await signedIn({});
+  assert.equal(
+    (await agent.request("tools/call", { name: "whoami", arguments: { pad: "a".repeat(70_000) } })).status,
+    413,
+  );
+  const hangUp = agent.abandon("tools/call", { name: "stall" });
+  const call = await until("the call to reach the upstream", () => upstream.calls("stall")[0]);
+  hangUp();
+  await until("the read to be cancelled", () => call.cancelled, 8000);
 });
 
 test("operators see a subject, can restrict it, and can revoke it for good", async () => {
