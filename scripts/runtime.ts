@@ -29,6 +29,8 @@ export interface LaunchOptions {
   archive?: boolean;
   /** Opens V8's inspector on loopback. */
   inspectorPort?: number;
+  /** JavaScript to run in place of the gateway, with its bindings. It can import the gateway as "./index.js". */
+  entry?: string;
   /** Receives each line that a Worker logs. */
   log: (line: string) => void;
 }
@@ -46,10 +48,7 @@ export async function launch(options: LaunchOptions): Promise<Runtime> {
     ...configured,
     name: GATEWAY,
     modulesRoot: BUILD,
-    modules: [
-      { type: "ESModule", path: join(BUILD, "index.js") },
-      { type: "CompiledWasm", path: join(BUILD, "index_bg.wasm") },
-    ],
+    modules: modules(options.entry),
     bindings: { ...configured.bindings, ...options.vars },
     serviceBindings: Object.fromEntries(services.map(([binding]) => [binding, binding])),
     r2Buckets: options.archive ? ["ARCHIVE"] : [],
@@ -112,6 +111,16 @@ export function scheduleCron(entry: URL | string): void {
     }, next - Date.now()).unref();
   };
   after(0);
+}
+
+function modules(entry?: string): V4WorkerOptionsShape["modules"] & unknown[] {
+  const gateway = [
+    { type: "ESModule" as const, path: join(BUILD, "index.js") },
+    { type: "CompiledWasm" as const, path: join(BUILD, "index_bg.wasm") },
+  ];
+  if (entry === undefined) return gateway;
+  const main = { type: "ESModule" as const, path: join(BUILD, "entry.js"), contents: entry };
+  return entry.includes("./index.js") ? [main, ...gateway] : [main];
 }
 
 /** Applies each new migration in one transaction, and records it as `wrangler d1 migrations apply` does. */
