@@ -32,7 +32,7 @@ async fn fetch(request: web_sys::Request, env: Env, _context: Context) -> worker
             Err(reply) => ("/mcp", reply),
         },
         (Ok(app), "/healthz") => ("/healthz", health(&app).await),
-        (Ok(app), path) if path.starts_with("/admin/") => ("/admin", admin::serve(app, &request).await),
+        (Ok(app), path) if path.starts_with("/admin/") => ("/admin", Box::pin(admin::serve(app, &request)).await),
         (Ok(app), path) if oauth::METADATA_PATHS.contains(&path) => {
             ("/.well-known", oauth::metadata(&app, &request).await)
         }

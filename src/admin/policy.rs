@@ -60,6 +60,7 @@ impl Office {
         let mut problems = policy.check();
         if problems.is_empty() {
             problems = policy.check_secrets(|name| self.app.platform.variable(name));
+            problems.extend(policy.check_bindings(|name| self.app.platform.has_service(name)));
         }
         if !Network::admits(&policy.admin_networks, self.address.as_deref()) {
             let address = self.address.as_deref().unwrap_or("unknown");

@@ -5,11 +5,15 @@ mod store;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
+use js_sys::Promise;
 use sluice_core::account::Store;
 use sluice_core::key::Credential;
 use sluice_core::{json, token};
 use sluice_gate::{Arrival, Database, Gate, Host, LogLine, Response, request_id};
-use worker::{DurableObject, Env, State, durable_object};
+use wasm_bindgen::prelude::{JsError, JsValue, wasm_bindgen};
+use worker::wasm_bindgen_futures::future_to_promise;
+use worker::worker_sys::DurableObjectState;
+use worker::{Env, State, web_sys};
 
 use self::store::SqlStore;
 use crate::app::App;
@@ -20,9 +24,10 @@ use crate::platform::{BodyError, Platform, Reply, Request};
 /// The edge forwards agents' requests to two other paths and nowhere else, so only the Worker can reach this.
 pub const COMMAND_URL: &str = "https://object/command";
 
-#[durable_object(alarm)]
+/// `worker`'s own wrapper would parse each request and rebuild each response, on every call.
+#[wasm_bindgen]
 pub struct KeyObject {
-    running: Result<Running, String>,
+    running: Rc<Running>,
 }
 
 struct Running {
@@ -31,45 +36,49 @@ struct Running {
     gate: Rc<Gate>,
 }
 
-impl DurableObject for KeyObject {
-    fn new(state: State, env: Env) -> Self {
-        let running = App::new(&Platform::new(env)).and_then(|app| {
-            let key_id = state.id().name().ok_or("the object has no name")?;
-            let store = SqlStore::open(&state).map_err(|error| error.to_string())?;
-            let store = move || Box::new(store.clone()) as Box<dyn Store>;
-            let gate = Gate::new(key_id.clone(), store, app.platform.clone(), app.db.clone(), Rc::clone(&app.keyring));
-            Ok(Running { app, key_id, gate })
-        });
-        Self { running }
+#[wasm_bindgen]
+impl KeyObject {
+    #[wasm_bindgen(constructor)]
+    pub fn new(state: DurableObjectState, env: Env) -> Result<KeyObject, JsError> {
+        let (state, app) = (State::from(state), App::new(&Platform::new(env)).map_err(|why| JsError::new(&why))?);
+        let key_id = state.id().name().ok_or_else(|| JsError::new("the object has no name"))?;
+        let store = SqlStore::open(&state)?;
+        let store = move || Box::new(store.clone()) as Box<dyn Store>;
+        let gate = Gate::new(key_id.clone(), store, app.platform.clone(), app.db.clone(), Rc::clone(&app.keyring));
+        Ok(Self { running: Rc::new(Running { app, key_id, gate }) })
     }
 
-    async fn fetch(&self, request: worker::Request) -> worker::Result<worker::Response> {
-        let running = self.running.as_ref().map_err(String::as_str)?;
-        let request = Request::new(Clone::clone(request.inner()));
-        match request.path() {
-            "/mcp" => running.serve(presented_token(&request), request).await,
-            oauth::GRANTED_PATH => {
-                running
-                    .serve(Credential::Grant(oauth::grant_of(&request).ok_or("the grant is unreadable")?), request)
-                    .await
-            }
-            _ => running.obey(&request).await,
-        }
+    pub fn fetch(&self, request: web_sys::Request) -> Promise {
+        let (running, request) = (Rc::clone(&self.running), Request::new(request));
+        future_to_promise(async move {
+            let response = match request.path() {
+                "/mcp" => running.serve(presented_token(&request), request).await,
+                oauth::GRANTED_PATH => {
+                    let grant = oauth::grant_of(&request).ok_or("the grant is unreadable")?;
+                    running.serve(Credential::Grant(grant), request).await
+                }
+                _ => Box::pin(running.obey(&request)).await,
+            };
+            response.map(JsValue::from)
+        })
     }
 
-    async fn alarm(&self) -> worker::Result<worker::Response> {
-        self.running.as_ref().map_err(String::as_str)?.gate.alarm().await;
-        worker::Response::empty()
+    pub fn alarm(&self) -> Promise {
+        let running = Rc::clone(&self.running);
+        future_to_promise(async move {
+            running.gate.alarm().await;
+            Ok(JsValue::UNDEFINED)
+        })
     }
 }
 
 impl Running {
-    async fn serve(&self, credential: Credential, request: Request) -> worker::Result<worker::Response> {
+    async fn serve(&self, credential: Credential, request: Request) -> Result<web_sys::Response, JsValue> {
         let limit = self.app.db.refresh_policy().await.rulebook.unwrap_or_default().policy.limits.body_bytes;
         // The lease on the body's memory lasts as long as the call.
         let (body, _lease) = match request.body(limit).await {
             Ok(body) => body,
-            Err(error) => return self.unreadable(&error).into_worker(),
+            Err(error) => return self.unreadable(&error).into_response(),
         };
         let (origin, gone) = (request.origin().to_owned(), request.gone());
         let request = Rc::new(request);
@@ -80,23 +89,25 @@ impl Running {
             .await;
         let headers = response.headers();
         match response {
-            Response::Accepted => Reply::empty(202).into_worker(),
+            Response::Accepted => Reply::empty(202).into_response(),
             Response::Json { status: 401, body, .. } => {
-                oauth::challenge(&self.app, &request, Reply::json_text(401, body)).into_worker()
+                oauth::challenge(&self.app, &request, Reply::json_text(401, body)).into_response()
             }
-            Response::Json { status, body, .. } => Reply::json_text(status, body).headers(headers).into_worker(),
+            Response::Json { status, body, .. } => Reply::json_text(status, body).headers(headers).into_response(),
             Response::Events(events) => worker::Response::builder()
                 .with_header("content-type", "text/event-stream")?
                 .with_header("cache-control", "no-store")?
                 .with_header("x-accel-buffering", "no")?
-                .from_stream(events.map(|event| Ok::<_, worker::Error>(event.into_bytes()))),
+                .from_stream(events.map(|event| Ok::<_, worker::Error>(event.into_bytes())))
+                .map(Into::into)
+                .map_err(Into::into),
         }
     }
 
-    async fn obey(&self, request: &Request) -> worker::Result<worker::Response> {
+    async fn obey(&self, request: &Request) -> Result<web_sys::Response, JsValue> {
         let (body, _lease) = request.body(usize::MAX).await.map_err(|error| error.to_string())?;
-        let outcome = self.gate.command(serde_json::from_slice(&body)?).await;
-        Reply::json_text(200, json::write(&outcome)).into_worker()
+        let outcome = self.gate.command(serde_json::from_slice(&body).map_err(JsError::from)?).await;
+        Reply::json_text(200, json::write(&outcome)).into_response()
     }
 
     fn unreadable(&self, error: &BodyError) -> Reply {

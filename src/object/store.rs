@@ -7,7 +7,7 @@ use sluice_core::time::Timestamp;
 use wasm_bindgen::prelude::{Closure, JsCast, JsValue, wasm_bindgen};
 use worker::State;
 
-use crate::platform::describe;
+use crate::platform::{describe, with_constant};
 
 const SCHEMA: &str =
     "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER) WITHOUT ROWID";
@@ -26,8 +26,8 @@ extern "C" {
 
     #[derive(Clone)]
     type Sql;
-    #[wasm_bindgen(method, catch, variadic)]
-    fn exec(this: &Sql, query: &str, parameters: Vec<JsValue>) -> Result<Cursor, JsValue>;
+    #[wasm_bindgen(method, catch, variadic, js_name = exec)]
+    fn exec_text(this: &Sql, query: &JsValue, parameters: Vec<JsValue>) -> Result<Cursor, JsValue>;
 
     type Cursor;
     #[wasm_bindgen(method, catch)]
@@ -40,6 +40,12 @@ extern "C" {
 pub struct SqlStore {
     storage: Storage,
     sql: Sql,
+}
+
+impl Sql {
+    fn exec(&self, query: &str, parameters: Vec<JsValue>) -> Result<Cursor, JsValue> {
+        with_constant(query, |query| self.exec_text(query, parameters))
+    }
 }
 
 impl SqlStore {

@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::{JsValue, wasm_bindgen};
 use worker::wasm_bindgen_futures::JsFuture;
 
 use super::memory::{FREE_BYTES, Lease, Pool};
+use super::with_constant;
 
 /// What a large body of unknown length is taken to need.
 const UNKNOWN_BYTES: usize = 6 << 20;
@@ -25,8 +26,8 @@ extern "C" {
 
     #[derive(Clone)]
     pub(super) type Headers;
-    #[wasm_bindgen(method)]
-    pub(super) fn get(this: &Headers, name: &str) -> Option<String>;
+    #[wasm_bindgen(method, js_name = get)]
+    fn get_by(this: &Headers, name: &JsValue) -> Option<String>;
 
     type Stream;
     #[wasm_bindgen(method, catch, js_name = getReader)]
@@ -56,6 +57,12 @@ pub(super) struct Body {
 pub enum BodyError {
     TooLarge(usize),
     Broken,
+}
+
+impl Headers {
+    pub fn get(&self, name: &str) -> Option<String> {
+        with_constant(name, |name| self.get_by(name))
+    }
 }
 
 impl Body {

@@ -5,15 +5,17 @@ mod body;
 mod crypto;
 mod memory;
 mod outbound;
+mod random;
 mod reply;
 mod request;
 mod signal;
+mod text;
 
 use std::rc::Rc;
 
 use js_sys::{JSON, Promise, Reflect};
-use serde_json::json;
-use sluice_core::audit::Action;
+use serde::Serialize;
+use sluice_core::audit::{Action, Outcome};
 use sluice_core::json;
 use sluice_core::time::{Span, Timestamp};
 use sluice_gate::{Host, HttpRequest, HttpResponse, LogLine, Task};
@@ -25,6 +27,7 @@ pub use self::body::BodyError;
 pub use self::crypto::signed_by;
 pub use self::reply::{Reply, with_headers};
 pub use self::request::Request;
+pub use self::text::with_constant;
 
 const METRICS_BINDING: &str = "METRICS";
 
@@ -44,6 +47,13 @@ extern "C" {
 
 pub struct Platform {
     env: Env,
+}
+
+#[derive(Serialize)]
+struct Point<'a> {
+    indexes: [&'a str; 1],
+    blobs: (&'a str, Action, Outcome, &'a str, &'a str),
+    doubles: (u64, u16, u8),
 }
 
 impl Platform {
@@ -67,21 +77,31 @@ impl Platform {
         response.map(JsCast::unchecked_into).map_err(|error| describe(&error))
     }
 
+    pub fn has_service(&self, name: &str) -> bool {
+        self.binding(name)
+            .is_ok_and(|binding| Reflect::get(&binding, &"fetch".into()).is_ok_and(|fetch| fetch.is_function()))
+    }
+
+    fn setting(&self, name: &str) -> Option<JsValue> {
+        with_constant(name, |name| Reflect::get(&self.env, name).ok())
+    }
+
     fn binding(&self, name: &str) -> Result<Binding, String> {
-        let binding = Reflect::get(&self.env, &name.into()).ok().filter(JsValue::is_object);
+        let binding = self.setting(name).filter(JsValue::is_object);
         binding.map(JsCast::unchecked_into).ok_or_else(|| format!("the Worker has no binding {name}"))
     }
 
     /// One Analytics Engine data point. The order of its fields is part of the documented queries.
     fn measure(&self, line: &LogLine) -> Option<()> {
         let (action, metrics) = (line.action?, self.binding(METRICS_BINDING).ok()?);
-        let text = |field: &Option<String>| field.clone().unwrap_or_default();
-        let point = json!({
-            "indexes": [line.key_id],
-            "blobs": [text(&line.tool), action, line.outcome, text(&line.code), text(&line.tenant)],
-            "doubles": [line.duration_ms, line.status, u8::from(action == Action::Update)],
-        });
-        metrics.write_data_point(&JSON::parse(&point.to_string()).ok()?).ok()
+        let [tool, code, tenant] =
+            [&line.tool, &line.code, &line.tenant].map(|field| field.as_deref().unwrap_or_default());
+        let point = Point {
+            indexes: [line.key_id.as_deref()?],
+            blobs: (tool, action, line.outcome?, code, tenant),
+            doubles: (line.duration_ms, line.status, u8::from(action == Action::Update)),
+        };
+        metrics.write_data_point(&JSON::parse(&json::write(&point)).ok()?).ok()
     }
 }
 
@@ -90,13 +110,12 @@ impl Host for Platform {
         Timestamp(js_sys::Date::now() as u64)
     }
 
-    #[expect(clippy::expect_used, reason = "the runtime always has a generator, and nothing is safe without one")]
     fn fill_random(&self, bytes: &mut [u8]) {
-        getrandom::fill(bytes).expect("random bytes");
+        random::fill(bytes);
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        let value = Reflect::get(&self.env, &name.into()).ok()?;
+        let value = self.setting(name)?;
         // wrangler.toml can give a switch as a boolean.
         let text = value.as_string().or_else(|| value.as_bool().map(|flag| flag.to_string()))?;
         Some(text.trim().to_owned()).filter(|text| !text.is_empty())

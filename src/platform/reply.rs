@@ -1,6 +1,8 @@
 //! A response that the Worker writes itself.
 
-use js_sys::JSON;
+use std::cell::RefCell;
+
+use js_sys::{JSON, Uint8Array};
 use serde::Serialize;
 use serde_json::json;
 use sluice_core::json;
@@ -8,9 +10,16 @@ use sluice_core::policy::Problem;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::web_sys;
 
+type Headers = Vec<(&'static str, String)>;
+
+thread_local! {
+    /// Nearly every response has the status and the headers of the one before.
+    static LAST_INIT: RefCell<Option<(u16, Headers, JsValue)>> = const { RefCell::new(None) };
+}
+
 pub struct Reply {
     pub status: u16,
-    headers: Vec<(&'static str, String)>,
+    headers: Headers,
     body: Option<String>,
 }
 
@@ -50,19 +59,18 @@ impl Reply {
     }
 
     pub fn into_response(self) -> Result<web_sys::Response, JsValue> {
-        let init = JSON::parse(&format!(r#"{{"status":{},"headers":{}}}"#, self.status, json::write(&self.headers)))?;
-        web_sys::Response::new_with_opt_str_and_init(self.body.as_deref(), init.unchecked_ref())
-    }
-
-    pub fn into_worker(self) -> worker::Result<worker::Response> {
-        let mut response = worker::Response::builder().with_status(self.status);
-        for (name, value) in &self.headers {
-            response = response.with_header(name, value)?;
-        }
-        Ok(match self.body {
-            Some(body) => response.fixed(body.into_bytes()),
-            None => response.empty(),
-        })
+        let init = LAST_INIT.with_borrow_mut(|last| match last {
+            Some((status, headers, init)) if *status == self.status && *headers == self.headers => Ok(init.clone()),
+            _ => {
+                let init =
+                    JSON::parse(&format!(r#"{{"status":{},"headers":{}}}"#, self.status, json::write(&self.headers)))?;
+                *last = Some((self.status, self.headers, init.clone()));
+                Ok::<_, JsValue>(init)
+            }
+        })?;
+        // As bytes, the body is not turned into UTF-16 and back.
+        let body = self.body.map(|body| Uint8Array::from(body.as_bytes()));
+        web_sys::Response::new_with_opt_js_u8_array_and_init(body.as_ref(), init.unchecked_ref())
     }
 }
 

@@ -18,7 +18,10 @@ use crate::call::{self, Circumstances};
 use crate::client::{self, Client};
 use crate::host::unless;
 use crate::line::{Frame, Line, Listener, Subject};
-use crate::{Gate, LogLine, Task, request_id};
+use crate::{Gate, LogLine, Task, request_id, within};
+
+/// A comment on a quiet stream keeps proxies from closing it, and shows when the client has.
+const HEARTBEAT: Span = Span::seconds(3);
 
 pub struct Arrival {
     pub credential: Credential,
@@ -152,9 +155,12 @@ impl Gate {
             };
             Some((message, (gate, envelope, listener)))
         });
-        Some(Response::Events(
-            stream::iter([first]).chain(rest).map(|message| event_stream::frame(&message)).boxed_local(),
-        ))
+        let events = stream::iter([first]).chain(rest).map(|message| event_stream::frame(&message)).boxed_local();
+        let with_heartbeat = stream::unfold((Rc::clone(&self.host), events), |(host, mut events)| async move {
+            let event = within(&*host, HEARTBEAT, events.next()).await.unwrap_or_else(|| Some(":\n\n".into()))?;
+            Some((event, (host, events)))
+        });
+        Some(Response::Events(with_heartbeat.boxed_local()))
     }
 
     fn log(&self, method: &'static str, started: Timestamp, response: Response) -> Response {

@@ -13,15 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let ids = api.operation_ids();
         let (mut imported, mut inline, mut largest) = (0, 0, 0);
         for id in &ids {
-            match api
-                .operation(id)
-                .and_then(|operation| compiled(id, operation))
-            {
-                Ok(Operation {
-                    route,
-                    input_schema,
-                    ..
-                }) => {
+            match api.operation(id).and_then(|operation| compiled(id, operation)) {
+                Ok(Operation { route, input_schema, .. }) => {
                     imported += 1;
                     inline += usize::from(route.inline(&input_schema).is_ok());
                     largest = input_schema.to_string().len().max(largest);
@@ -41,11 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn compiled(id: &str, operation: Operation) -> Result<Operation, String> {
     let fault = |error| format!("the schema of `{id}` does not compile: {error:#}");
     let mut compiler = boon::Compiler::new();
-    compiler
-        .add_resource("urn:tool", operation.input_schema.clone())
-        .map_err(fault)?;
-    compiler
-        .compile("urn:tool", &mut boon::Schemas::new())
-        .map_err(fault)?;
+    compiler.add_resource("urn:tool", operation.input_schema.clone()).map_err(fault)?;
+    compiler.compile("urn:tool", &mut boon::Schemas::new()).map_err(fault)?;
     Ok(operation)
 }

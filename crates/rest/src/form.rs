@@ -24,8 +24,7 @@ impl<'a> Form<'a> {
         for (name, _) in url::form_urlencoded::parse(query.as_bytes()) {
             self.owners.insert(fold(&name), None);
         }
-        self.pairs
-            .extend((!query.is_empty()).then(|| query.to_owned()));
+        self.pairs.extend((!query.is_empty()).then(|| query.to_owned()));
     }
 
     /// Keeps `name` for `argument`, whether or not that is sent here.
@@ -33,51 +32,33 @@ impl<'a> Form<'a> {
         self.owners.entry(fold(name)).or_insert(Some(argument));
     }
 
-    pub fn add(
-        &mut self,
-        argument: &'a str,
-        name: &str,
-        style: Style,
-        value: &Value,
-    ) -> Result<(), BadArgument> {
-        self.write(argument, name, style, value)
-            .map_err(BadArgument::of(argument))
+    pub fn add(&mut self, argument: &'a str, name: &str, style: Style, value: &Value) -> Result<(), BadArgument> {
+        self.write(argument, name, style, value).map_err(BadArgument::of(argument))
     }
 
     pub fn finish(self) -> String {
         self.pairs.join("&")
     }
 
-    fn write(
-        &mut self,
-        argument: &'a str,
-        name: &str,
-        style: Style,
-        value: &Value,
-    ) -> Result<(), &'static str> {
+    fn write(&mut self, argument: &'a str, name: &str, style: Style, value: &Value) -> Result<(), &'static str> {
         if name.len() > MAX_NAME_BYTES {
             return Err("has too long a name, or is nested too deeply, for a query or form");
         }
-        let is_empty = value.as_array().is_some_and(Vec::is_empty)
-            || value.as_object().is_some_and(serde_json::Map::is_empty);
+        let is_empty =
+            value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(serde_json::Map::is_empty);
         match (style, value) {
             (_, Value::Null) => Ok(()),
             // Sending nothing would turn "none of them" into "no filter".
             _ if is_empty && style != Style::Json => {
                 Err("is empty, which a query or form cannot express; leave it out")
             }
-            (Style::Repeat | Style::Spread, Value::Array(items))
-                if items.iter().all(|item| scalar(item).is_ok()) =>
-            {
-                items
-                    .iter()
-                    .try_for_each(|item| self.push(argument, name, &scalar(item)?))
+            (Style::Repeat | Style::Spread, Value::Array(items)) if items.iter().all(|item| scalar(item).is_ok()) => {
+                items.iter().try_for_each(|item| self.push(argument, name, &scalar(item)?))
             }
-            (Style::Repeat | Style::Spread | Style::Deep, Value::Array(items)) => {
-                items.iter().enumerate().try_for_each(|(index, item)| {
-                    self.write(argument, &format!("{name}[{index}]"), Style::Deep, item)
-                })
-            }
+            (Style::Repeat | Style::Spread | Style::Deep, Value::Array(items)) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| self.write(argument, &format!("{name}[{index}]"), Style::Deep, item)),
             (Style::Repeat | Style::Spread | Style::Deep, Value::Object(members)) => {
                 members.iter().try_for_each(|(key, member)| {
                     if key.is_empty() || key.contains(['[', ']']) {
@@ -105,8 +86,7 @@ impl<'a> Form<'a> {
             return Err("would set a parameter that is not its own");
         }
         self.owners.insert(folded, Some(argument));
-        self.pairs
-            .push(format!("{}={}", escape(name), escape(text)));
+        self.pairs.push(format!("{}={}", escape(name), escape(text)));
         Ok(())
     }
 

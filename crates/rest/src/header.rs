@@ -35,15 +35,8 @@ const RESERVED: &[&str] = &[
     "x-real-ip",
     "x-rewrite-url",
 ];
-const RESERVED_PREFIXES: &[&str] = &[
-    "cf-",
-    "proxy-",
-    "sec-",
-    "sluice-",
-    "x-forwarded-",
-    "x-http-method",
-    "x-original-",
-];
+const RESERVED_PREFIXES: &[&str] =
+    &["cf-", "proxy-", "sec-", "sluice-", "x-forwarded-", "x-http-method", "x-original-"];
 
 pub fn is_name(name: &str) -> bool {
     let is_token = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
@@ -59,7 +52,5 @@ pub fn is_open_to_arguments(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('_', "-");
     is_name(&name)
         && !RESERVED.contains(&name.as_str())
-        && !RESERVED_PREFIXES
-            .iter()
-            .any(|prefix| name.starts_with(prefix))
+        && !RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

@@ -26,12 +26,7 @@ fn suggestion<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
     let wrong = wrong.to_lowercase();
     known
         .into_iter()
-        .map(|name| {
-            (
-                strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase()),
-                name,
-            )
-        })
+        .map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| format!("; did you mean `{name}`?"))

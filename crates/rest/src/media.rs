@@ -19,9 +19,7 @@ impl Media {
         match (kind, subtype.rsplit('+').next().unwrap_or_default()) {
             (_, "json") => Self::Json,
             ("application", "x-www-form-urlencoded") => Self::Form,
-            ("text", _) | ("application", "xml" | "yaml" | "x-yaml" | "x-ndjson" | "jsonl") => {
-                Self::Text
-            }
+            ("text", _) | ("application", "xml" | "yaml" | "x-yaml" | "x-ndjson" | "jsonl") => Self::Text,
             _ => Self::Binary,
         }
     }

@@ -29,13 +29,10 @@ impl PathTemplate {
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        self.segments
-            .iter()
-            .flatten()
-            .filter_map(|piece| match piece {
-                Piece::Slot(name) => Some(name.as_str()),
-                Piece::Text(_) => None,
-            })
+        self.segments.iter().flatten().filter_map(|piece| match piece {
+            Piece::Slot(name) => Some(name.as_str()),
+            Piece::Text(_) => None,
+        })
     }
 
     pub fn fill(&self, args: &Map<String, Value>) -> Result<String, BadArgument> {
@@ -88,27 +85,19 @@ fn segments(source: &str) -> Result<Vec<Vec<Piece<String>>>, String> {
         return Err("a placeholder cannot follow `?`; name the argument in `query`".into());
     }
     path.split('/')
-        .map(
-            |segment| match percent_decode_str(segment).decode_utf8_lossy().as_ref() {
-                "." | ".." => Err("it cannot have a `.` or `..` segment".into()),
-                _ => template::parse(segment, |name| Ok(name.into())),
-            },
-        )
+        .map(|segment| match percent_decode_str(segment).decode_utf8_lossy().as_ref() {
+            "." | ".." => Err("it cannot have a `.` or `..` segment".into()),
+            _ => template::parse(segment, |name| Ok(name.into())),
+        })
         .collect()
 }
 
 fn encoded(value: Option<&Value>) -> Result<String, &'static str> {
-    let value = value
-        .filter(|value| !value.is_null())
-        .ok_or("is required: it is part of the path")?;
+    let value = value.filter(|value| !value.is_null()).ok_or("is required: it is part of the path")?;
     let text = escape(&Style::Comma.join(value)?).to_string();
     check_segment(&text)?;
     // Only a list's commas are separators.
-    Ok(if value.is_array() {
-        text.replace("%2C", ",")
-    } else {
-        text
-    })
+    Ok(if value.is_array() { text.replace("%2C", ",") } else { text })
 }
 
 /// Escaping is not enough: many servers decode a path before they route it, some more than once,
@@ -116,18 +105,10 @@ fn encoded(value: Option<&Value>) -> Result<String, &'static str> {
 fn check_segment(encoded: &str) -> Result<(), &'static str> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let plain = (0..DECODINGS).fold(encoded.to_owned(), |text, _| decode(&text));
-    let stem = plain
-        .split([';', '?', '#'])
-        .next()
-        .unwrap_or_default()
-        .trim();
+    let stem = plain.split([';', '?', '#']).next().unwrap_or_default().trim();
     if plain.contains(['/', '\\']) || plain.contains(char::is_control) || decode(&plain) != plain {
-        Err(
-            "must be one path segment, with no slash, backslash or control character, escaped or not",
-        )
-    } else if matches!(stem, "." | "..")
-        || plain.split(';').next().is_some_and(|s| s.trim().is_empty())
-    {
+        Err("must be one path segment, with no slash, backslash or control character, escaped or not")
+    } else if matches!(stem, "." | "..") || plain.split(';').next().is_some_and(|s| s.trim().is_empty()) {
         Err("must be one path segment, and not empty, `.` or `..`")
     } else {
         Ok(())

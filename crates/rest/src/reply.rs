@@ -14,10 +14,7 @@ pub fn tool_result(status: u16, content_type: &str, body: &[u8]) -> String {
     let mut note = json!({ "http_status": status });
     let body = Body::read(content_type, body);
     if let (Body::Binary { bytes }, Some(note)) = (&body, note.as_object_mut()) {
-        note.insert(
-            "withheld".into(),
-            format!("a body of {bytes} bytes that is not text").into(),
-        );
+        note.insert("withheld".into(), format!("a body of {bytes} bytes that is not text").into());
     }
     let note = note.to_string();
     let (text, is_json) = match &body {
@@ -31,10 +28,7 @@ pub fn tool_result(status: u16, content_type: &str, body: &[u8]) -> String {
     }
     let text = text.unwrap_or(&note);
     if is_json {
-        format!(
-            r#"{{"content":[{}],"structuredContent":{text}}}"#,
-            block(text)
-        )
+        format!(r#"{{"content":[{}],"structuredContent":{text}}}"#, block(text))
     } else {
         format!(r#"{{"content":[{}]}}"#, block(text))
     }
@@ -56,24 +50,12 @@ impl<'a> Body<'a> {
         if unmarked.trim_ascii().is_empty() {
             return Self::Empty;
         }
-        let media = if content_type.trim().is_empty() {
-            Media::Json
-        } else {
-            Media::of(content_type)
-        };
-        let text = (media != Media::Binary)
-            .then(|| decode(content_type, unmarked))
-            .flatten();
+        let media = if content_type.trim().is_empty() { Media::Json } else { Media::of(content_type) };
+        let text = (media != Media::Binary).then(|| decode(content_type, unmarked)).flatten();
         match text {
-            Some(text)
-                if media == Media::Json && serde_json::from_str::<IgnoredAny>(&text).is_ok() =>
-            {
+            Some(text) if media == Media::Json && serde_json::from_str::<IgnoredAny>(&text).is_ok() => {
                 let json = minify(&text);
-                Self::Json(if json.starts_with('{') {
-                    json
-                } else {
-                    format!(r#"{{"result":{json}}}"#)
-                })
+                Self::Json(if json.starts_with('{') { json } else { format!(r#"{{"result":{json}}}"#) })
             }
             Some(text) => Self::Text(text),
             None => Self::Binary { bytes: bytes.len() },
@@ -88,11 +70,9 @@ fn decode<'a>(content_type: &str, bytes: &'a [u8]) -> Option<Cow<'a, str>> {
     }
     match std::str::from_utf8(bytes) {
         Ok(text) => Some(text.into()),
-        Err(_) => (content_type
-            .to_ascii_lowercase()
-            .split(['=', '"', ';', ' ']))
-        .any(|word| word == "iso-8859-1")
-        .then(|| bytes.iter().copied().map(char::from).collect()),
+        Err(_) => (content_type.to_ascii_lowercase().split(['=', '"', ';', ' ']))
+            .any(|word| word == "iso-8859-1")
+            .then(|| bytes.iter().copied().map(char::from).collect()),
     }
 }
 

@@ -39,10 +39,7 @@ impl Route {
         query.fix(base.query().unwrap_or_default());
         query.fix(self.path.query());
         let mut headers = vec![
-            (
-                "accept".into(),
-                self.accept.as_deref().unwrap_or(media::JSON).into(),
-            ),
+            ("accept".into(), self.accept.as_deref().unwrap_or(media::JSON).into()),
             ("user-agent".into(), "sluice".into()),
         ];
         let mut fields = Vec::new();
@@ -54,25 +51,10 @@ impl Route {
                 Location::Query => query.add(argument, &name, place.style, value)?,
                 Location::Header if value.is_null() => {}
                 Location::Header => {
-                    headers.push(
-                        header_line(&name, place.style, value)
-                            .map_err(BadArgument::of(argument))?,
-                    );
+                    headers.push(header_line(&name, place.style, value).map_err(BadArgument::of(argument))?);
                 }
-                Location::Field => fields.push(Field {
-                    argument,
-                    name,
-                    style: place.style,
-                    value,
-                }),
-                Location::Body => {
-                    whole = Some(Field {
-                        argument,
-                        name,
-                        style: place.style,
-                        value,
-                    })
-                }
+                Location::Field => fields.push(Field { argument, name, style: place.style, value }),
+                Location::Body => whole = Some(Field { argument, name, style: place.style, value }),
             }
         }
         let body = match (&self.body, whole) {
@@ -87,12 +69,7 @@ impl Route {
             headers.push(("content-type".into(), media_type.clone()));
         }
         let url = url(base, &self.path.fill(args)?, &query.finish())?;
-        Ok(Request {
-            method: self.method(),
-            url,
-            headers,
-            body,
-        })
+        Ok(Request { method: self.method(), url, headers, body })
     }
 
     /// Frameworks merge path, query and body into one map, so every name is reserved in each form.
@@ -100,10 +77,7 @@ impl Route {
         let mut form = Form::default();
         if self.args.values().any(|place| place.style == Style::Spread) {
             for argument in self.args.keys().chain(args.keys()) {
-                form.reserve(
-                    argument,
-                    self.place(argument).name.as_ref().unwrap_or(argument),
-                );
+                form.reserve(argument, self.place(argument).name.as_ref().unwrap_or(argument));
             }
         }
         form
@@ -112,10 +86,7 @@ impl Route {
 
 impl BadArgument {
     pub(crate) fn of(argument: &str) -> impl Fn(&'static str) -> Self {
-        move |problem| Self {
-            argument: Some(argument.chars().take(64).collect()),
-            problem,
-        }
+        move |problem| Self { argument: Some(argument.chars().take(64).collect()), problem }
     }
 }
 
@@ -143,10 +114,7 @@ fn url(base: &Url, path: &str, query: &str) -> Result<String, BadArgument> {
     url.set_query(Some(query).filter(|query| !query.is_empty()));
     url.set_fragment(None);
     if url.as_str().len() > MAX_URL_BYTES {
-        return Err(BadArgument {
-            argument: None,
-            problem: "the arguments make a URL of over 16 KB",
-        });
+        return Err(BadArgument { argument: None, problem: "the arguments make a URL of over 16 KB" });
     }
     Ok(url.into())
 }
@@ -166,30 +134,15 @@ fn whole_body(media: Media, body: &Field) -> Result<String, BadArgument> {
     let bad = BadArgument::of(body.argument);
     match media {
         Media::Json => {
-            if body
-                .value
-                .as_object()
-                .is_some_and(|it| it.keys().any(|key| overrides_method(key)))
-            {
+            if body.value.as_object().is_some_and(|it| it.keys().any(|key| overrides_method(key))) {
                 return Err(bad("would override the method"));
             }
             Ok(body.value.to_string())
         }
         Media::Form => {
-            let members = body
-                .value
-                .as_object()
-                .ok_or_else(|| bad("must be an object"))?;
-            let field = |(name, value)| Field {
-                argument: name,
-                name: name.into(),
-                style: body.style,
-                value,
-            };
-            let fields: Vec<_> = members
-                .iter()
-                .map(|(name, value)| field((name.as_str(), value)))
-                .collect();
+            let members = body.value.as_object().ok_or_else(|| bad("must be an object"))?;
+            let field = |(name, value)| Field { argument: name, name: name.into(), style: body.style, value };
+            let fields: Vec<_> = members.iter().map(|(name, value)| field((name.as_str(), value))).collect();
             form_body(Form::default(), &fields)
         }
         Media::Text | Media::Binary => scalar(body.value).map(String::from).map_err(bad),
@@ -205,17 +158,9 @@ fn form_body<'a>(mut form: Form<'a>, fields: &[Field<'a>]) -> Result<String, Bad
 
 fn json_body(fields: Vec<Field>) -> Result<String, BadArgument> {
     let mut members = Map::new();
-    for Field {
-        argument,
-        name,
-        value,
-        ..
-    } in fields
-    {
+    for Field { argument, name, value, .. } in fields {
         if overrides_method(&name) || members.insert(name, value.clone()).is_some() {
-            return Err(BadArgument::of(argument)(
-                "would set a parameter that is not its own",
-            ));
+            return Err(BadArgument::of(argument)("would set a parameter that is not its own"));
         }
     }
     Ok(Value::Object(members).to_string())

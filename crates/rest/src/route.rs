@@ -42,40 +42,20 @@ impl Route {
         let method = Method::parse(method)?;
         let path = PathTemplate::try_from(path.trim().to_owned())?;
         let properties = schema.get("properties").and_then(Value::as_object);
-        let declared = || {
-            properties
-                .into_iter()
-                .flatten()
-                .map(|(name, _)| name.as_str())
-        };
+        let declared = || properties.into_iter().flatten().map(|(name, _)| name.as_str());
         let in_path = path.placeholders().map(|name| ("the path", name));
         for (user, name) in in_path.chain(query.iter().map(|name| ("`query`", name.as_str()))) {
             if !declared().any(|property| property == name) {
                 let hint = suggestion(name, declared());
-                return Err(format!(
-                    "{user} names `{name}`, which is not among the schema's properties{hint}"
-                ));
+                return Err(format!("{user} names `{name}`, which is not among the schema's properties{hint}"));
             }
         }
-        if let Some(name) = path
-            .placeholders()
-            .find(|name| query.iter().any(|q| q == name))
-        {
+        if let Some(name) = path.placeholders().find(|name| query.iter().any(|q| q == name)) {
             return Err(format!("`{name}` is in both the path and `query`"));
         }
-        let args = query
-            .iter()
-            .map(|name| (name.clone(), Place::plain(Location::Query)))
-            .collect();
+        let args = query.iter().map(|name| (name.clone(), Place::plain(Location::Query))).collect();
         let body = method.usually_has_body().then(|| media::JSON.to_owned());
-        Ok(Self {
-            method,
-            path,
-            args,
-            body,
-            accept: None,
-        }
-        .compact())
+        Ok(Self { method, path, args, body, accept: None }.compact())
     }
 
     pub fn method(&self) -> &'static str {
@@ -97,12 +77,7 @@ impl Route {
     /// What to give [`Route::new`] for a route that sends the same requests, or why nothing would.
     /// There is one difference: written out, a POST, PUT or PATCH that had no body sends `{}`.
     pub fn inline(&self, schema: &Value) -> Result<Inline, String> {
-        if let Some(media_type) = self
-            .body
-            .iter()
-            .chain(&self.accept)
-            .find(|it| *it != media::JSON)
-        {
+        if let Some(media_type) = self.body.iter().chain(&self.accept).find(|it| *it != media::JSON) {
             return Err(format!("it uses {media_type}"));
         }
         if self.body.is_some() && !self.method.usually_has_body() {
@@ -122,11 +97,7 @@ impl Route {
         let query = (properties.into_iter().flatten().map(|(name, _)| name))
             .filter(|name| self.method.usually_has_body() && !self.is_in_path(name))
             .filter(|name| self.place(name).location == Location::Query);
-        Ok(Inline {
-            method: self.method(),
-            path: self.path().into(),
-            query: query.cloned().collect(),
-        })
+        Ok(Inline { method: self.method(), path: self.path().into(), query: query.cloned().collect() })
     }
 
     pub(crate) fn is_in_path(&self, argument: &str) -> bool {
@@ -134,19 +105,12 @@ impl Route {
     }
 
     pub(crate) fn place(&self, argument: &str) -> Place {
-        self.args
-            .get(argument)
-            .cloned()
-            .unwrap_or_else(|| self.usual_place())
+        self.args.get(argument).cloned().unwrap_or_else(|| self.usual_place())
     }
 
     /// Whether the body is an object with a field for each argument that goes nowhere else.
     pub(crate) fn has_fields(&self) -> bool {
-        self.body.is_some()
-            && self
-                .args
-                .values()
-                .all(|place| place.location != Location::Body)
+        self.body.is_some() && self.args.values().all(|place| place.location != Location::Body)
     }
 
     /// Forgets the places that go without saying, unless a spread object must be kept off their names.
@@ -159,11 +123,7 @@ impl Route {
     }
 
     fn usual_place(&self) -> Place {
-        Place::plain(if self.has_fields() {
-            Location::Field
-        } else {
-            Location::Query
-        })
+        Place::plain(if self.has_fields() { Location::Field } else { Location::Query })
     }
 }
 
@@ -179,25 +139,11 @@ pub(crate) enum Method {
 }
 
 impl Method {
-    const ALL: [Self; 6] = [
-        Self::Get,
-        Self::Head,
-        Self::Post,
-        Self::Put,
-        Self::Patch,
-        Self::Delete,
-    ];
+    const ALL: [Self; 6] = [Self::Get, Self::Head, Self::Post, Self::Put, Self::Patch, Self::Delete];
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        let found = Self::ALL
-            .into_iter()
-            .find(|it| it.as_str().eq_ignore_ascii_case(text.trim()));
-        found.ok_or_else(|| {
-            format!(
-                "method `{text}` is not one of {}",
-                Self::ALL.map(Self::as_str).join(", ")
-            )
-        })
+        let found = Self::ALL.into_iter().find(|it| it.as_str().eq_ignore_ascii_case(text.trim()));
+        found.ok_or_else(|| format!("method `{text}` is not one of {}", Self::ALL.map(Self::as_str).join(", ")))
     }
 
     fn as_str(self) -> &'static str {
@@ -230,11 +176,7 @@ pub(crate) struct Place {
 
 impl Place {
     fn plain(location: Location) -> Self {
-        Self {
-            location,
-            name: None,
-            style: Style::default(),
-        }
+        Self { location, name: None, style: Style::default() }
     }
 }
 

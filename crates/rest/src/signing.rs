@@ -22,11 +22,7 @@ pub struct Signing {
 
 impl Signing {
     /// From the `sign`, `encoding` and `headers` keys of `auth.hmac`.
-    pub fn new(
-        sign: &str,
-        encoding: Option<&str>,
-        headers: &BTreeMap<String, String>,
-    ) -> Result<Self, String> {
+    pub fn new(sign: &str, encoding: Option<&str>, headers: &BTreeMap<String, String>) -> Result<Self, String> {
         let encoding = match encoding {
             None | Some("hex") => Encoding::Hex,
             Some("base64") => Encoding::Base64,
@@ -37,9 +33,7 @@ impl Signing {
             return Err("`sign` cannot hold `{signature}`, which is computed from it".into());
         }
         if !sign.iter().any(|piece| matches!(piece, Piece::Slot(_))) {
-            return Err(
-                "`sign` has no placeholder, so every request would have the same signature".into(),
-            );
+            return Err("`sign` has no placeholder, so every request would have the same signature".into());
         }
         let headers: Vec<_> = (headers.iter())
             .map(|(name, value)| match header_template(name, value) {
@@ -47,33 +41,17 @@ impl Signing {
                 Err(why) => Err(format!("header `{name}`: {why}")),
             })
             .collect::<Result<_, _>>()?;
-        if !headers
-            .iter()
-            .any(|(_, pieces)| pieces.contains(&Piece::Slot(Slot::Signature)))
-        {
+        if !headers.iter().any(|(_, pieces)| pieces.contains(&Piece::Slot(Slot::Signature))) {
             return Err("none of `headers` holds `{signature}`".into());
         }
-        Ok(Self {
-            sign,
-            encoding,
-            headers,
-        })
+        Ok(Self { sign, encoding, headers })
     }
 
     /// The headers that sign `request`, with names in lower case.
-    pub fn headers(
-        &self,
-        secret: &str,
-        request: &Request,
-        now_ms: u64,
-        nonce: &str,
-    ) -> Vec<(String, String)> {
+    pub fn headers(&self, secret: &str, request: &Request, now_ms: u64, nonce: &str) -> Vec<(String, String)> {
         // HMAC takes a key of any length, and a request's URL was built as one. Were either to fail,
         // the request would go unsigned, for the upstream to refuse.
-        let (Ok(mac), Ok(url)) = (
-            Hmac::<Sha256>::new_from_slice(secret.as_bytes()),
-            Url::parse(&request.url),
-        ) else {
+        let (Ok(mac), Ok(url)) = (Hmac::<Sha256>::new_from_slice(secret.as_bytes()), Url::parse(&request.url)) else {
             return Vec::new();
         };
         let body = request.body.as_deref().unwrap_or_default();
@@ -85,12 +63,8 @@ impl Signing {
                     Piece::Slot(Slot::TimestampMs) => now_ms.to_string().into(),
                     Piece::Slot(Slot::Nonce) => nonce.into(),
                     Piece::Slot(Slot::Method) => request.method.into(),
-                    Piece::Slot(Slot::Host) => {
-                        url[Position::BeforeHost..Position::AfterPort].into()
-                    }
-                    Piece::Slot(Slot::Path) => {
-                        url[Position::BeforePath..Position::AfterQuery].into()
-                    }
+                    Piece::Slot(Slot::Host) => url[Position::BeforeHost..Position::AfterPort].into(),
+                    Piece::Slot(Slot::Path) => url[Position::BeforePath..Position::AfterQuery].into(),
                     Piece::Slot(Slot::Body) => body.into(),
                     Piece::Slot(Slot::BodySha256) => hex::encode(Sha256::digest(body)).into(),
                     Piece::Slot(Slot::Signature) => signature.into(),
@@ -98,18 +72,12 @@ impl Signing {
             });
             texts.collect()
         };
-        let tag = mac
-            .chain_update(fill(&self.sign, ""))
-            .finalize()
-            .into_bytes();
+        let tag = mac.chain_update(fill(&self.sign, "")).finalize().into_bytes();
         let signature = match self.encoding {
             Encoding::Hex => hex::encode(tag),
             Encoding::Base64 => BASE64_STANDARD.encode(tag),
         };
-        self.headers
-            .iter()
-            .map(|(name, pieces)| (name.clone(), fill(pieces, &signature)))
-            .collect()
+        self.headers.iter().map(|(name, pieces)| (name.clone(), fill(pieces, &signature))).collect()
     }
 }
 

@@ -6,11 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_e
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
+const ALL_BUT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// How lists and objects are written. Scalars look the same in every style but `Json`.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
@@ -48,10 +44,9 @@ impl Style {
         };
         let items: Vec<Cow<str>> = match value {
             Value::Array(items) => items.iter().map(scalar).collect::<Result<_, _>>()?,
-            Value::Object(members) => members
-                .iter()
-                .flat_map(|(key, member)| [Ok(key.into()), scalar(member)])
-                .collect::<Result<_, _>>()?,
+            Value::Object(members) => {
+                members.iter().flat_map(|(key, member)| [Ok(key.into()), scalar(member)]).collect::<Result<_, _>>()?
+            }
             _ => return scalar(value),
         };
         // The upstream would see more items than the policy counted.

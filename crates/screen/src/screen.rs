@@ -96,6 +96,11 @@ impl<'a> Screen<'a> {
         renderer(&self.context, &mut self.known, look).document(&shaped, 0);
     }
 
+    /// Redacts a credential that was made for this call, such as a signature, in case it is echoed.
+    pub fn conceal(&mut self, secret: &str) {
+        self.known.learn(secret, Class::Secret);
+    }
+
     /// Screens the valid JSON text of a `CallToolResult`.
     pub fn tool_result(&mut self, rules: &Rules, raw: &str, occasion: Occasion) -> Result<Screened, TooLarge> {
         let paths = Paths { reveals: occasion == Occasion::Confirmation, ..self.paths(rules) };

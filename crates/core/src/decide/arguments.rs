@@ -136,7 +136,8 @@ fn take_bound(guarded: Guarded<'_>, members: &mut Object) -> Result<Object, Refu
 }
 
 fn check_spelling(guarded: Guarded<'_>, value: &Value) -> Result<(), Refusal> {
-    match schema::respelled(guarded.pin.definition.input_schema(), value) {
+    let root = guarded.pin.definition.input_schema();
+    match schema::respelled(root, value).or_else(|| schema::shadowing(root, guarded.fields_read(), value)) {
         Some((sent, declared)) => Err(invalid(guarded, &format!("`{sent}` must be spelled `{declared}`"))),
         None => Ok(()),
     }

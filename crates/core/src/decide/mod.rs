@@ -5,7 +5,7 @@ mod arguments;
 mod plan;
 
 use serde_json::{Value, json};
-use sluice_screen::{Context, Screen};
+use sluice_screen::{Context, Rules, Screen};
 
 pub use self::arguments::Arguments;
 pub use self::plan::{Plan, Spend};
@@ -139,12 +139,18 @@ impl Situation<'_> {
         upstream.headers.iter().map(header)
     }
 
-    /// The tool's labels, screened. One that cannot be worked out is left off the row, since the
-    /// row of a refused call must still be written.
-    pub fn labels(&self, guarded: Guarded<'_>, screen: &Screen<'_>, args: &Value, state: Option<&Value>) -> Labels {
+    /// The tool's labels, screened as for a key that sees no personal data. One that cannot be worked
+    /// out is left off the row, since the row of a refused call must still be written.
+    pub fn labels(&self, guarded: Guarded<'_>, screen: &mut Screen<'_>, args: &Value, state: Option<&Value>) -> Labels {
         let label = |(name, expr): (&toml::Spanned<String>, _)| {
             let value = self.eval(expr, "a label", args, state).ok().filter(|value| !value.is_null())?;
-            Some((name.get_ref().clone(), label_value(screen, name.get_ref(), &json::plain(&value))))
+            let mut text = json::plain(&value);
+            if guarded.tool.can_label_hidden_values() {
+                // Only the call's own memory can tell that such a value is personal.
+                json::shorten(&mut text, MAX_SCREENED_CHARS);
+                text = serde_json::from_str(screen.preview(&Rules::default(), &text.into()).json()).ok()?;
+            }
+            Some((name.get_ref().clone(), label_value(screen, name.get_ref(), &text)))
         };
         guarded.tool.labels.iter().filter_map(label).collect()
     }

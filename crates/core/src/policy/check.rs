@@ -26,6 +26,26 @@ impl Policy {
         check.problems
     }
 
+    /// The service bindings that the policy names and that do not `exist`.
+    pub fn check_bindings(&self, exists: impl Fn(&str) -> bool) -> Vec<Problem> {
+        let missing = self
+            .upstreams
+            .values()
+            .filter_map(|upstream| upstream.binding.as_ref())
+            .filter(|name| !exists(name.get_ref()));
+        missing
+            .map(|name| {
+                self.problem(
+                    name,
+                    format!(
+                        "the Worker has no service binding `{}`; add it to wrangler.toml and deploy",
+                        name.get_ref()
+                    ),
+                )
+            })
+            .collect()
+    }
+
     /// The secrets that the policy names and that `secret` lacks, or holds in an unusable form.
     pub fn check_secrets(&self, secret: impl Fn(&str) -> Option<String>) -> Vec<Problem> {
         let mut check = Check { policy: self, problems: Vec::new() };

@@ -9,12 +9,13 @@ use cel::common::types::{
 };
 use cel::common::value::Val;
 use cel::objects::Key as CelKey;
-use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, extensions};
+use cel::parser::PrattParser;
+use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 use toml::Spanned;
 
-use super::suggestion;
+use super::{order, suggestion};
 use crate::time::Timestamp;
 
 pub const MAX_EXPRESSION_CHARS: usize = 4096;
@@ -59,7 +60,7 @@ enum Form {
     /// Nothing but field access, as in `key.tenant`. Most expressions are, and need no interpreter.
     Fields(Vec<String>),
     Program {
-        program: Program,
+        program: IdedExpr,
         variables: Vec<String>,
     },
 }
@@ -74,6 +75,15 @@ impl Expr {
 
     pub fn uses(&self, variable: &str) -> bool {
         self.form().is_ok_and(|form| form.variables().iter().any(|name| name == variable))
+    }
+
+    /// The names that follow a dot or open a bracket, if `args` is used at all, each with whether
+    /// it belongs to `args` itself.
+    pub(super) fn fields(&self) -> Vec<(String, bool)> {
+        let source = self.source.get_ref().replace("['", ".").replace("[\"", ".").replace(".?", ".");
+        let parts: Vec<_> = source.split('.').filter(|_| source.contains("args")).collect();
+        let name = |part: &str| part.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect();
+        parts.array_windows().map(|[before, part]| (name(part), before.ends_with("args"))).collect()
     }
 
     /// Compiles the expression, and checks that it uses only `variables` and known functions.
@@ -121,7 +131,7 @@ impl Expr {
                 for (name, value) in variables.iter().filter_map(|name| Some((name, scope.get(name)?))) {
                     context.add_variable_as_val(name.as_str(), to_cel(value, &mut spellings));
                 }
-                let result = program.execute(&context).map_err(|error| self.describe(&error))?;
+                let result = cel::Value::resolve(program, &context).map_err(|error| self.describe(&error))?;
                 self.to_json(&result, &spellings)
             }
         }
@@ -205,13 +215,14 @@ impl Form {
         if source.contains('.') && source.split('.').all(identifier) {
             return Ok(Self::Fields(source.split('.').map(str::to_owned).collect()));
         }
-        let program = ENV.with(|env| env.compile(source)).map_err(|errors| {
+        let mut program = PrattParser::new().enable_optional_syntax(true).parse(source).map_err(|errors| {
             let first = errors
                 .errors
                 .first()
                 .map(|error| format!(": {} (at character {} of its line {})", error.msg, error.pos.1, error.pos.0));
             format!("this expression does not compile{}", first.unwrap_or_default())
         })?;
+        order::sort_ranges(&mut program);
         let mut variables: Vec<_> = program.references().variables().into_iter().map(str::to_owned).collect();
         variables.sort_unstable();
         Ok(Self::Program { program, variables })
@@ -234,9 +245,10 @@ impl<'de> Deserialize<'de> for Expr {
 fn environment() -> Env {
     let mut env = Env::stdlib().with_optional_support(true);
     env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
-    // Each is added once to a fresh environment, so neither can clash. A test uses both.
+    // Each is added once to a fresh environment, so none can clash. Tests use all three.
     let _ = env.add_extension(extensions::strings);
     let _ = env.add_extension(extensions::lists);
+    let _ = env.add_extension(order::extension);
     env
 }
 

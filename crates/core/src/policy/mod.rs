@@ -8,6 +8,7 @@ mod check;
 mod expr;
 mod identity;
 mod limits;
+mod order;
 mod pin;
 mod problem;
 mod rulebook;
@@ -122,7 +123,16 @@ impl Policy {
     pub fn secret_names(&self) -> Vec<Spanned<&str>> {
         let upstreams = self.upstreams.iter().flat_map(|(name, upstream)| {
             let names = upstream.auth.iter().flat_map(|auth| auth.secret().all());
-            names.map(|secret| Spanned::new(name.span(), secret))
+            names.map(|secret| {
+                // A name inside `auth` keeps no position of its own. It is the next one spelled so.
+                let from = name.span().end;
+                let at = self
+                    .source
+                    .get(from..)
+                    .and_then(|rest| rest.find(secret))
+                    .map_or(name.span().start, |offset| from + offset);
+                Spanned::new(at..at, secret)
+            })
         });
         let webhooks =
             self.webhooks.values().flat_map(|hook| [&hook.url_secret].into_iter().chain(&hook.signing_secret));

@@ -41,6 +41,7 @@ struct Compiled {
     schema: OnceCell<Result<Schema, String>>,
     unbound_schema: OnceCell<Result<Schema, String>>,
     mirrors: OnceCell<Vec<Mirror>>,
+    fields_read: OnceCell<Vec<(String, bool)>>,
     listing: OnceCell<String>,
 }
 
@@ -100,6 +101,10 @@ impl<'a> Guarded<'a> {
     /// The arguments that travel in `Mcp-Param-*` headers as well as in the body.
     pub fn mirrors(self) -> &'a [Mirror] {
         self.compiled.mirrors.get_or_init(|| header::mirrored(self.pin.definition.input_schema()).unwrap_or_default())
+    }
+
+    pub fn fields_read(self) -> &'a [(String, bool)] {
+        self.compiled.fields_read.get_or_init(|| self.tool.fields_read())
     }
 
     /// The tool as `tools/list` shows it, in JSON.

@@ -129,6 +129,19 @@ impl Tool {
         self.tier().proposes() || self.approve_when.is_some()
     }
 
+    /// Whether a label could hold a value that was restored, or that inspection found.
+    pub fn can_label_hidden_values(&self) -> bool {
+        self.labels
+            .values()
+            .any(|label| !self.rules.restore.is_empty() || self.inspect.is_some() && label.uses("state"))
+    }
+
+    /// Every name that an expression reads as a field, and whether it does so as `args.name`.
+    pub fn fields_read(&self) -> Vec<(String, bool)> {
+        let all = self.expressions().chain(self.inspect.iter().flat_map(|inspect| &inspect.args));
+        all.flat_map(Expr::fields).collect()
+    }
+
     /// Every expression that is evaluated after inspection, and so may use `state`.
     pub(super) fn expressions(&self) -> impl Iterator<Item = &Expr> {
         let single = [&self.approve_when, &self.watch, &self.preview].into_iter().flatten();

@@ -6,7 +6,7 @@ mod spelling;
 use boon::{Compiler, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
-pub use self::spelling::{respelled, same_name};
+pub use self::spelling::{respelled, same_name, shadowing};
 use crate::json;
 
 const MAX_FAULTS: usize = 5;

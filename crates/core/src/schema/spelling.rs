@@ -18,6 +18,27 @@ pub fn respelled<'a>(root: &'a Value, arguments: &'a Value) -> Option<(&'a str, 
     within(root, &alternatives(root, [root]), arguments)
 }
 
+/// The same for names that the schema leaves open and the policy `reads`: an argument that is
+/// another spelling of one that an expression takes from `args`, or that stands beside one that it
+/// reads deeper down.
+pub fn shadowing<'a>(root: &Value, reads: &'a [(String, bool)], arguments: &'a Value) -> Option<(&'a str, &'a str)> {
+    let declared = |name: &str| root.get("properties").and_then(|properties| properties.get(name)).is_some();
+    let mut pending = vec![(arguments, true)];
+    while let Some((value, top)) = pending.pop().filter(|_| !reads.is_empty()) {
+        pending.extend(value.as_array().into_iter().flatten().map(|item| (item, false)));
+        for (sent, member) in value.as_object().into_iter().flatten() {
+            let shadowed = |(name, of_args): &&(String, bool)| {
+                (top && *of_args || value.get(name).is_some()) && name != sent && same_name(name, sent)
+            };
+            if let Some((name, _)) = reads.iter().find(shadowed).filter(|_| !(top && declared(sent))) {
+                return Some((sent, name));
+            }
+            pending.push((member, false));
+        }
+    }
+    None
+}
+
 fn within<'a>(root: &'a Value, schemas: &[&'a Value], value: &'a Value) -> Option<(&'a str, &'a str)> {
     let under = |keyword: &'static str| schemas.iter().filter_map(move |schema| schema.get(keyword));
     match value {

@@ -104,6 +104,7 @@ impl<'a> Call<'a> {
             );
             headers.push(("traceparent".into(), self.traceparent()));
             let reply = self.patiently(tool.upstream, &manner, link.rest(request, headers)).await?;
+            link.conceal_credentials(&mut self.screen);
             return self.or_failed(reply.map(Heard::Reply), &link, &manner);
         }
         let mirrored = tool
@@ -201,6 +202,7 @@ impl<'a> Call<'a> {
                     return Err(cancelled);
                 }
             };
+            link.conceal_credentials(&mut self.screen);
             match message {
                 Err(failure) => return Ok(Err(failure)),
                 Ok(Message::Reply { reply, .. }) => return Ok(Ok(reply)),

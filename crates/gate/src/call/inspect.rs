@@ -74,7 +74,7 @@ impl<'a> Call<'a> {
             tool: inspector.name.to_owned(),
             action: Action::Query,
             argument_names: argument_names(&self.screen, &plan.arguments),
-            labels: self.situation().labels(inspector, &self.screen, &plan.arguments, None),
+            labels: self.situation().labels(inspector, &mut self.screen, &plan.arguments, None),
             ..self.ticket.row().clone()
         };
         let mut ticket = gate.account(|account| Ok::<_, Refusal>(account.side_ticket(row)))?;

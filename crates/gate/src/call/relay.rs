@@ -88,8 +88,27 @@ impl<'a> Call<'a> {
         let rules = source.upstream.rules();
         self.screen.arguments(&rules, &mut params).map_err(|why| Code::MaskedArgument.because(why.to_string()))?;
         let manner = if request.method == Method::Complete { Manner::Closed } else { self.reading()? };
-        let heard = self.request_of(source, request.method, params, manner).await;
+        let mut heard = self.request_of(source, request.method, params, manner).await;
+        if let (Ok(Heard::Reply(Reply::Result(result))), Method::ReadResource) = (&mut heard, request.method) {
+            self.keep_allowed_contents(source, result)?;
+        }
         self.answer(heard, &rules, |screen, result| screen.message(&rules, result, kind))
+    }
+
+    /// One read can return other resources too, as a directory does its files.
+    fn keep_allowed_contents(&self, source: Source<'a>, text: &mut String) -> Result<(), Refusal> {
+        let mut result = json::parse(text).map_err(|error| {
+            Code::UpstreamUnavailable
+                .because(format!("Upstream `{}` sent a reply that is not usable JSON: {error}.", source.name))
+        })?;
+        if let Some(Value::Array(contents)) = result.get_mut("contents") {
+            let before = contents.len();
+            contents.retain(|content| source.allows_item(self.situation(), content, "uri"));
+            if contents.len() < before {
+                *text = result.to_string();
+            }
+        }
+        Ok(())
     }
 
     /// The first page of every source. The cursor holds each source's own, for those with more.
@@ -153,9 +172,7 @@ impl<'a> Call<'a> {
             Vec::new()
         };
         let field = if method == Method::ListTemplates { "uriTemplate" } else { source.family.subject() };
-        items.retain(|item| {
-            item.get(field).and_then(Value::as_str).is_some_and(|subject| source.allows(self.situation(), subject))
-        });
+        items.retain(|item| source.allows_item(self.situation(), item, field));
         let next = result.get("nextCursor").and_then(Value::as_str).filter(|next| Some(*next) != cursor);
         Ok(Page { items, next: next.map(str::to_owned) })
     }
@@ -250,6 +267,10 @@ impl Family {
 impl Source<'_> {
     fn admits(self, situation: Situation<'_>) -> Result<(), Refusal> {
         situation.scope(self.scope, if self.family == Family::Resources { "resources" } else { "prompts" })
+    }
+
+    fn allows_item(self, situation: Situation<'_>, item: &Value, field: &str) -> bool {
+        item.get(field).and_then(Value::as_str).is_some_and(|subject| self.allows(situation, subject))
     }
 
     fn allows(self, situation: Situation<'_>, subject: &str) -> bool {

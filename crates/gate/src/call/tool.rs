@@ -9,7 +9,7 @@ use sluice_core::decide::{Arguments, Plan};
 use sluice_core::policy::{Guarded, Tier, suggestion};
 use sluice_core::protocol::{Answer, Era};
 use sluice_core::refusal::{Code, Refusal};
-use sluice_screen::Occasion;
+use sluice_screen::{Occasion, Screen};
 
 use super::Call;
 use super::converse::Manner;
@@ -145,7 +145,8 @@ impl<'a> Call<'a> {
     }
 
     fn label(&mut self, tool: Guarded<'_>, arguments: &Value, state: Option<&Value>) {
-        let labels = self.situation().labels(tool, &self.screen, arguments, state);
+        let mut strict = tool.tool.can_label_hidden_values().then(|| self.screen_for_operators(tool, state));
+        let labels = self.situation().labels(tool, strict.as_mut().unwrap_or(&mut self.screen), arguments, state);
         self.ticket.row_mut().labels.extend(labels);
     }
 
@@ -153,19 +154,21 @@ impl<'a> Call<'a> {
     fn alert(&self, kind: Kind, plan: &Plan<'_>, state: Option<&Value>) -> Alert {
         let mut alert = Alert::new(kind, [("spend", json!(plan.spend))]);
         if self.rulebook.policy.webhooks.values().any(|webhook| webhook.preview && webhook.wants(kind)) {
-            let mut screen = self.rulebook.screen(
-                &self.gate.keyring,
-                self.at.caller.key.tenant.as_deref(),
-                false,
-                random(&*self.gate.host),
-            );
-            screen.recall(&self.screen.hidden());
-            if let (Some(inspector), Some(state)) = (self.rulebook.inspector(plan.guarded), state) {
-                screen.learn(&inspector.tool.rules, state);
-            }
+            let mut screen = self.screen_for_operators(plan.guarded, state);
             alert.preview =
                 Some(Preview::new(&mut screen, plan.guarded.tool, plan.preview(), ALERT_PREVIEW_CHARS).value);
         }
         alert
+    }
+
+    /// A screen for a key that sees no personal data, which knows all that this call has hidden.
+    fn screen_for_operators(&self, tool: Guarded<'_>, state: Option<&Value>) -> Screen<'a> {
+        let tenant = self.at.caller.key.tenant.as_deref();
+        let mut screen = self.rulebook.screen(&self.gate.keyring, tenant, false, random(&*self.gate.host));
+        screen.recall(&self.screen.hidden());
+        if let (Some(inspector), Some(state)) = (self.rulebook.inspector(tool), state) {
+            screen.learn(&inspector.tool.rules, state);
+        }
+        screen
     }
 }

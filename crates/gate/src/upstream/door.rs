@@ -17,6 +17,8 @@ use super::Failure;
 use crate::{Host, HttpRequest, HttpResponse, random};
 
 const MAX_TOKEN_REPLY_BYTES: usize = 64 * 1024;
+/// The shortest that an HMAC-SHA256 is written: base64 without its padding.
+const SIGNATURE_CHARS: usize = 43;
 /// The life of an access token whose issuer states none.
 const DEFAULT_TOKEN_LIFE: Span = Span::MINUTE.times(5);
 
@@ -40,17 +42,20 @@ pub(super) struct Door<'a> {
     pub target: Target<'a>,
     /// The secret, or for OAuth the access token that it bought.
     credential: String,
+    derived: RefCell<Vec<String>>,
 }
 
 impl<'a> Door<'a> {
     pub async fn open(target: Target<'a>) -> Result<Self, Failure> {
-        let Some(auth) = &target.upstream.auth else { return Ok(Self { target, credential: String::new() }) };
+        let Some(auth) = &target.upstream.auth else {
+            return Ok(Self { target, credential: String::new(), derived: RefCell::default() });
+        };
         let secret = auth.secret().of(target.tenant).and_then(|name| target.host.variable(name));
         let secret =
             secret.ok_or_else(|| Failure::Declined("has no credentials in the gateway for this key".into()))?;
         let credential =
             if let Auth::Oauth(client) = auth { access_token(target, client, &secret).await? } else { secret };
-        Ok(Self { target, credential })
+        Ok(Self { target, credential, derived: RefCell::default() })
     }
 
     /// Whether opening a door to `upstream` can take a request of its own.
@@ -58,9 +63,10 @@ impl<'a> Door<'a> {
         matches!(upstream.auth, Some(Auth::Oauth(_)))
     }
 
-    /// The access token in use, which screening should treat as a secret.
-    pub fn access_token(&self) -> Option<&str> {
-        Self::takes_time(self.target.upstream).then_some(&self.credential)
+    /// The access token or the signatures that were sent. The policy names neither, so screening
+    /// has to be told of them.
+    pub fn take_derived(&self) -> Vec<String> {
+        self.derived.take()
     }
 
     pub async fn send(&self, mut request: Request) -> Result<Box<dyn HttpResponse>, Failure> {
@@ -75,6 +81,14 @@ impl<'a> Door<'a> {
                 hmac.signing.headers(&self.credential, &request, host.now().0, &hex::encode(random::<16>(host)))
             }
         };
+        match &upstream.auth {
+            Some(Auth::Oauth(_)) => self.derived.borrow_mut().push(self.credential.clone()),
+            Some(Auth::Hmac(_)) => {
+                let words = credentials.iter().flat_map(|(_, value)| value.split([' ', ',', ';', ':', '=', '"']));
+                self.derived.borrow_mut().extend(words.filter(|word| word.len() >= SIGNATURE_CHARS).map(str::to_owned));
+            }
+            _ => {}
+        }
         override_headers(&mut request.headers, credentials);
         let Request { method, url, headers, body } = request;
         let response = host

@@ -14,6 +14,7 @@ use sluice_core::protocol::Era;
 use sluice_core::protocol::upstream::Reply;
 use sluice_core::time::Span;
 use sluice_rest::Request;
+use sluice_screen::Screen;
 
 use super::door::{Door, override_headers};
 use super::mcp::{Greeting, Messages};
@@ -80,8 +81,9 @@ impl<'a> Link<'a> {
         self.greeting.era
     }
 
-    pub fn access_token(&self) -> Option<&str> {
-        self.door.access_token()
+    /// Has `screen` redact the credentials that were made for the requests so far.
+    pub fn conceal_credentials(&self, screen: &mut Screen<'_>) {
+        self.door.take_derived().iter().for_each(|secret| screen.conceal(secret));
     }
 
     /// An upstream that refuses the greeting has not run the request, so it is greeted anew and

@@ -29,19 +29,12 @@ pub struct Argument<'v> {
 
 impl<'d, 'a> Arguments<'d, 'a> {
     pub fn new(schemas: Schemas<'d, 'a>) -> Self {
-        Self {
-            schemas,
-            properties: Map::new(),
-            required: Vec::new(),
-            places: BTreeMap::new(),
-        }
+        Self { schemas, properties: Map::new(), required: Vec::new(), places: BTreeMap::new() }
     }
 
     /// Names that differ only in case are one name to many servers, and to `bind`.
     pub fn has(&self, name: &str) -> bool {
-        self.properties
-            .keys()
-            .any(|taken| taken.eq_ignore_ascii_case(name))
+        self.properties.keys().any(|taken| taken.eq_ignore_ascii_case(name))
     }
 
     /// Adds an argument to the schema, and returns the name that agents know it by.
@@ -62,28 +55,14 @@ impl<'d, 'a> Arguments<'d, 'a> {
             schema.insert("description".into(), description.into());
         }
         self.properties.insert(name.clone(), schema.into());
-        self.required
-            .extend(argument.required.then(|| name.clone()));
+        self.required.extend(argument.required.then(|| name.clone()));
         Ok(name)
     }
 
-    pub fn place(
-        &mut self,
-        argument: &Argument,
-        location: Location,
-        style: Style,
-    ) -> Result<(), String> {
+    pub fn place(&mut self, argument: &Argument, location: Location, style: Style) -> Result<(), String> {
         let known_as = self.declare(argument)?;
-        let name =
-            (known_as != argument.name && location != Location::Body).then(|| argument.name.into());
-        self.places.insert(
-            known_as,
-            Place {
-                location,
-                name,
-                style,
-            },
-        );
+        let name = (known_as != argument.name && location != Location::Body).then(|| argument.name.into());
+        self.places.insert(known_as, Place { location, name, style });
         Ok(())
     }
 
@@ -104,13 +83,6 @@ impl<'d, 'a> Arguments<'d, 'a> {
 pub fn portable(name: &str) -> String {
     let name = name.replace('<', " lt").replace('>', " gt");
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c));
-    let name = words
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("_");
-    if name.is_empty() {
-        "arg".into()
-    } else {
-        name.chars().take(MAX_NAME_CHARS).collect()
-    }
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    if name.is_empty() { "arg".into() } else { name.chars().take(MAX_NAME_CHARS).collect() }
 }

@@ -23,10 +23,7 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn new(root: Members<'a>) -> Self {
-        Self {
-            root: Rc::new(root),
-            opened: RefCell::default(),
-        }
+        Self { root: Rc::new(root), opened: RefCell::default() }
     }
 
     /// The value at `reference`, or null where there is none.
@@ -56,9 +53,7 @@ impl<'a> Document<'a> {
 
     pub fn find(&self, reference: &str) -> Result<&'a RawValue, String> {
         let Some(pointer) = reference.strip_prefix("#/") else {
-            return Err(format!(
-                "external `$ref` `{reference}`; bundle the document into one file"
-            ));
+            return Err(format!("external `$ref` `{reference}`; bundle the document into one file"));
         };
         let pointer = percent_decode_str(pointer).decode_utf8_lossy();
         let missing = || format!("`$ref` `{reference}` points at nothing");
@@ -68,8 +63,7 @@ impl<'a> Document<'a> {
             if depth > MAX_REF_CHAIN {
                 return Err(missing());
             }
-            let container =
-                found.map_or_else(|| Rc::clone(&self.root), |raw| self.open(&walked, raw));
+            let container = found.map_or_else(|| Rc::clone(&self.root), |raw| self.open(&walked, raw));
             let key = token.replace("~1", "/").replace("~0", "~");
             found = Some(*container.get(&key).ok_or_else(missing)?);
             walked.extend(["/", token]);
@@ -79,20 +73,14 @@ impl<'a> Document<'a> {
 
     fn open(&self, pointer: &str, raw: &'a RawValue) -> Rc<Members<'a>> {
         let mut opened = self.opened.borrow_mut();
-        Rc::clone(
-            opened
-                .entry(pointer.into())
-                .or_insert_with(|| Rc::new(members(raw))),
-        )
+        Rc::clone(opened.entry(pointer.into()).or_insert_with(|| Rc::new(members(raw))))
     }
 }
 
 /// The members of an object, or the items of a list by index. Anything else has none.
 pub fn members(raw: &RawValue) -> Members<'_> {
     match Vec::<&RawValue>::deserialize(raw) {
-        Ok(items) => (items.into_iter().enumerate())
-            .map(|(at, item)| (at.to_string(), item))
-            .collect(),
+        Ok(items) => (items.into_iter().enumerate()).map(|(at, item)| (at.to_string(), item)).collect(),
         Err(_) => Members::deserialize(raw).unwrap_or_default(),
     }
 }
@@ -106,11 +94,7 @@ pub fn read(raw: &RawValue) -> Result<Value, String> {
 
 /// The text under `key`, unless it is missing or blank.
 pub fn text<'v>(value: &'v Value, key: &str) -> Option<&'v str> {
-    value
-        .get(key)?
-        .as_str()
-        .map(str::trim)
-        .filter(|text| !text.is_empty())
+    value.get(key)?.as_str().map(str::trim).filter(|text| !text.is_empty())
 }
 
 pub fn flag(value: &Value, key: &str) -> bool {
@@ -118,20 +102,9 @@ pub fn flag(value: &Value, key: &str) -> bool {
 }
 
 pub fn items<'v>(value: &'v Value, key: &str) -> impl Iterator<Item = &'v Value> + use<'v> {
-    value
-        .get(key)
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
+    value.get(key).and_then(Value::as_array).into_iter().flatten()
 }
 
-pub fn entries<'v>(
-    value: &'v Value,
-    key: &str,
-) -> impl Iterator<Item = (&'v String, &'v Value)> + use<'v> {
-    value
-        .get(key)
-        .and_then(Value::as_object)
-        .into_iter()
-        .flatten()
+pub fn entries<'v>(value: &'v Value, key: &str) -> impl Iterator<Item = (&'v String, &'v Value)> + use<'v> {
+    value.get(key).and_then(Value::as_object).into_iter().flatten()
 }

@@ -7,9 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::document::{flag, items, text};
 
-const TYPES: [&str; 7] = [
-    "array", "boolean", "integer", "null", "number", "object", "string",
-];
+const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
 /// What `keyword` of `schema` becomes, if it is kept.
 pub fn convert<'k>(schema: &Value, keyword: &'k str, value: &Value) -> Option<(&'k str, Value)> {
@@ -28,32 +26,24 @@ pub fn convert<'k>(schema: &Value, keyword: &'k str, value: &Value) -> Option<(&
         }
         "type" if value.is_array() => {
             let names = distinct(items(schema, keyword));
-            return (!names.is_empty() && names.iter().all(is_type))
-                .then(|| (keyword, names.into()));
+            return (!names.is_empty() && names.iter().all(is_type)).then(|| (keyword, names.into()));
         }
         "dependentRequired" => {
-            let lists = value
-                .as_object()?
-                .keys()
-                .map(|key| (key, names(value, key)));
+            let lists = value.as_object()?.keys().map(|key| (key, names(value, key)));
             return Some((keyword, lists.collect()));
         }
         "type" => is_type(value),
         "const" | "default" => true,
-        "title" | "description" | "format" | "contentEncoding" | "contentMediaType" => {
-            value.is_string()
-        }
+        "title" | "description" | "format" | "contentEncoding" | "contentMediaType" => value.is_string(),
         "pattern" => value.as_str().is_some_and(compiles),
         "deprecated" | "uniqueItems" => value.is_boolean(),
         "examples" => value.is_array(),
         "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.as_f64().is_some(),
         "multipleOf" => value.as_f64().is_some_and(|step| step > 0.0),
-        "minLength" | "maxLength" | "minItems" | "maxItems" | "minContains" | "maxContains"
-        | "minProperties" | "maxProperties" => {
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minContains" | "maxContains" | "minProperties"
+        | "maxProperties" => {
             // Wasm counts in 32 bits, and no request comes near that.
-            let count = value
-                .as_f64()
-                .filter(|it| it.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(it));
+            let count = value.as_f64().filter(|it| it.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(it));
             return count.map(|count| (keyword, (count as u32).into()));
         }
         _ => false,
@@ -64,29 +54,21 @@ pub fn convert<'k>(schema: &Value, keyword: &'k str, value: &Value) -> Option<(&
 /// Tells the model of a pattern that cannot be checked here, such as one with look-around.
 pub fn describe_lost_pattern(schema: &Value, converted: &mut Map<String, Value>) {
     if let Some(pattern) = text(schema, "pattern").filter(|_| !converted.contains_key("pattern")) {
-        let description = format!(
-            "{} Must match /{pattern}/.",
-            text(schema, "description").unwrap_or_default()
-        );
+        let description = format!("{} Must match /{pattern}/.", text(schema, "description").unwrap_or_default());
         converted.insert("description".into(), description.trim().into());
     }
 }
 
 /// Applies OpenAPI 3.0's `nullable: true`.
 pub fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
-    if ["$ref", "allOf", "anyOf", "oneOf", "not", "const"]
-        .iter()
-        .any(|key| schema.contains_key(*key))
-    {
+    if ["$ref", "allOf", "anyOf", "oneOf", "not", "const"].iter().any(|key| schema.contains_key(*key)) {
         let description = schema.shift_remove_entry("description");
         let either = ("anyOf".to_owned(), json!([schema, { "type": "null" }]));
         return description.into_iter().chain([either]).collect();
     }
     for (keyword, null) in [("type", json!("null")), ("enum", Value::Null)] {
         if let Some(value) = schema.get_mut(keyword) {
-            let listed = value
-                .as_array()
-                .map_or(std::slice::from_ref(value), Vec::as_slice);
+            let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             *value = distinct(listed.iter().chain([&null])).into();
         }
     }
@@ -96,12 +78,8 @@ pub fn allow_null(mut schema: Map<String, Value>) -> Map<String, Value> {
 /// Asks the validator itself, whose dialect is neither ECMAScript's nor quite the `regex` crate's.
 pub fn compiles(pattern: &str) -> bool {
     let mut compiler = boon::Compiler::new();
-    compiler
-        .add_resource("urn:pattern", json!({ "pattern": pattern }))
-        .is_ok()
-        && compiler
-            .compile("urn:pattern", &mut boon::Schemas::new())
-            .is_ok()
+    compiler.add_resource("urn:pattern", json!({ "pattern": pattern })).is_ok()
+        && compiler.compile("urn:pattern", &mut boon::Schemas::new()).is_ok()
 }
 
 fn is_type(name: &Value) -> bool {
@@ -114,8 +92,5 @@ fn names(holder: &Value, key: &str) -> Vec<Value> {
 
 fn distinct<'v>(values: impl Iterator<Item = &'v Value>) -> Vec<Value> {
     let mut seen = std::collections::BTreeSet::new();
-    values
-        .filter(|value| seen.insert(value.to_string()))
-        .cloned()
-        .collect()
+    values.filter(|value| seen.insert(value.to_string())).cloned().collect()
 }

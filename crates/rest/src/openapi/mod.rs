@@ -19,9 +19,7 @@ use crate::media::{self, Media};
 use crate::route::{Method, Route};
 use crate::{header, suggestion};
 
-const METHODS: [&str; 8] = [
-    "get", "head", "post", "put", "patch", "delete", "options", "trace",
-];
+const METHODS: [&str; 8] = ["get", "head", "post", "put", "patch", "delete", "options", "trace"];
 
 pub struct OpenApi<'a> {
     document: Document<'a>,
@@ -42,12 +40,9 @@ pub struct Operation {
 impl<'a> OpenApi<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
         let text = text.trim_start_matches('\u{feff}');
-        let document =
-            Document::new(serde_json::from_str(text).map_err(|error| not_json(text, &error))?);
+        let document = Document::new(serde_json::from_str(text).map_err(|error| not_json(text, &error))?);
         let version = document.optional("#/openapi");
-        let version = version
-            .as_str()
-            .map_or_else(|| version.to_string(), |it| it.trim().into());
+        let version = version.as_str().map_or_else(|| version.to_string(), |it| it.trim().into());
         let is_3_0 = match version.split('.').take(2).collect::<Vec<_>>().as_slice() {
             ["3", "0"] => true,
             ["3", "1"] => false,
@@ -58,20 +53,14 @@ impl<'a> OpenApi<'a> {
                 return Err("the document has no `openapi` version, so it is not OpenAPI".into());
             }
             _ => {
-                return Err(format!(
-                    "the document is OpenAPI {version}; Sluice reads 3.0 and 3.1"
-                ));
+                return Err(format!("the document is OpenAPI {version}; Sluice reads 3.0 and 3.1"));
             }
         };
         let paths = document.find("#/paths").map(members).unwrap_or_default();
         let entries = (paths.iter().filter(|(path, _)| !path.starts_with("x-")))
             .flat_map(|(path, item)| Entry::all(&document, path, item))
             .collect();
-        Ok(Self {
-            document,
-            is_3_0,
-            entries,
-        })
+        Ok(Self { document, is_3_0, entries })
     }
 
     /// An operation with no id of its own is known by its method and path, as in `GET /pets/{id}`.
@@ -83,45 +72,25 @@ impl<'a> OpenApi<'a> {
     pub fn servers(&self) -> Vec<String> {
         let url = |server: &Value| {
             let url = text(server, "url")?.to_owned();
-            Some(
-                entries(server, "variables").fold(url, |url, (name, variable)| {
-                    url.replace(
-                        &format!("{{{name}}}"),
-                        text(variable, "default").unwrap_or_default(),
-                    )
-                }),
-            )
+            Some(entries(server, "variables").fold(url, |url, (name, variable)| {
+                url.replace(&format!("{{{name}}}"), text(variable, "default").unwrap_or_default())
+            }))
         };
-        self.document
-            .optional("#/servers")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(url)
-            .collect()
+        self.document.optional("#/servers").as_array().into_iter().flatten().filter_map(url).collect()
     }
 
     /// The operation with this id, or with this method and path.
     pub fn operation(&self, id: &str) -> Result<Operation, String> {
         let id = id.trim();
-        let mut found = self
-            .entries
-            .iter()
-            .filter(|entry| entry.id == id || entry.is_at(id));
+        let mut found = self.entries.iter().filter(|entry| entry.id == id || entry.is_at(id));
         match (found.next(), found.next()) {
-            (Some(entry), None) => self
-                .import(entry)
-                .map_err(|why| format!("operation `{id}` cannot be used: {why}")),
-            (Some(one), Some(other)) => Err(format!(
-                "operation `{id}` is ambiguous: write `{}` or `{}`",
-                one.address(),
-                other.address()
-            )),
+            (Some(entry), None) => self.import(entry).map_err(|why| format!("operation `{id}` cannot be used: {why}")),
+            (Some(one), Some(other)) => {
+                Err(format!("operation `{id}` is ambiguous: write `{}` or `{}`", one.address(), other.address()))
+            }
             (None, _) => {
                 let hint = suggestion(id, self.entries.iter().map(|entry| entry.id.as_str()));
-                Err(format!(
-                    "the OpenAPI document has no operation `{id}`{hint}"
-                ))
+                Err(format!("the OpenAPI document has no operation `{id}`{hint}"))
             }
         }
     }
@@ -133,20 +102,10 @@ impl<'a> OpenApi<'a> {
         let operation = (fields.into_iter().filter(|(key, _)| !key.starts_with("x-")))
             .map(|(key, raw)| Ok((key, read(raw)?)))
             .collect::<Result<Value, String>>()?;
-        let shared = entry
-            .shared_parameters
-            .map(read)
-            .transpose()?
-            .unwrap_or_default();
+        let shared = entry.shared_parameters.map(read).transpose()?.unwrap_or_default();
 
         let mut arguments = Arguments::new(Schemas::new(&self.document, self.is_3_0));
-        let path = parameter::import(
-            &self.document,
-            &entry.path,
-            &shared,
-            &operation,
-            &mut arguments,
-        )?;
+        let path = parameter::import(&self.document, &entry.path, &shared, &operation, &mut arguments)?;
         let body = match operation.get("requestBody") {
             Some(body) => body::import(&self.document, method, body, &mut arguments)?,
             None => None,
@@ -155,14 +114,7 @@ impl<'a> OpenApi<'a> {
         let title = text(&operation, "summary");
         let description = text(&operation, "description").or(title);
         Ok(Operation {
-            route: Route {
-                method,
-                path,
-                args,
-                body,
-                accept: self.accept(&responses),
-            }
-            .compact(),
+            route: Route { method, path, args, body, accept: self.accept(&responses) }.compact(),
             title: title.map(String::from),
             description: description.map_or_else(|| entry.address(), String::from),
             input_schema,
@@ -172,14 +124,12 @@ impl<'a> OpenApi<'a> {
 
     /// The best media type that a success comes in, where plain JSON is not on offer.
     fn accept(&self, responses: &Members<'a>) -> Option<String> {
-        (responses
-            .iter()
-            .filter(|(status, _)| status.starts_with('2')))
-        .filter_map(|(_, response)| resolved(&self.document, response).remove("content"))
-        .flat_map(|content| members(content).into_keys())
-        .filter(|offer| header::is_value(offer) && !offer.contains('*'))
-        .min_by_key(|offer| (!is_plain_json(offer), Media::of(offer)))
-        .filter(|offer| !is_plain_json(offer))
+        (responses.iter().filter(|(status, _)| status.starts_with('2')))
+            .filter_map(|(_, response)| resolved(&self.document, response).remove("content"))
+            .flat_map(|content| members(content).into_keys())
+            .filter(|offer| header::is_value(offer) && !offer.contains('*'))
+            .min_by_key(|offer| (!is_plain_json(offer), Media::of(offer)))
+            .filter(|offer| !is_plain_json(offer))
     }
 }
 
@@ -197,15 +147,8 @@ impl<'a> Entry<'a> {
         let entry = |method| {
             let operation = *item.get(method)?;
             let shared_parameters = item.get("parameters").copied();
-            let mut entry = Self {
-                id: String::new(),
-                method,
-                path: path.into(),
-                operation,
-                shared_parameters,
-            };
-            entry.id =
-                string(&members(operation), "operationId").unwrap_or_else(|| entry.address());
+            let mut entry = Self { id: String::new(), method, path: path.into(), operation, shared_parameters };
+            entry.id = string(&members(operation), "operationId").unwrap_or_else(|| entry.address());
             Some(entry)
         };
         METHODS.into_iter().filter_map(entry).collect()
@@ -216,9 +159,8 @@ impl<'a> Entry<'a> {
     }
 
     fn is_at(&self, address: &str) -> bool {
-        (address.split_once(' ')).is_some_and(|(method, path)| {
-            path == self.path && method.eq_ignore_ascii_case(self.method)
-        })
+        (address.split_once(' '))
+            .is_some_and(|(method, path)| path == self.path && method.eq_ignore_ascii_case(self.method))
     }
 }
 
@@ -226,12 +168,7 @@ impl<'a> Entry<'a> {
 fn resolved<'a>(document: &Document<'a>, raw: &'a RawValue) -> Members<'a> {
     let own = members(raw);
     let target = string(&own, "$ref").and_then(|reference| document.find(&reference).ok());
-    target
-        .map(members)
-        .into_iter()
-        .flatten()
-        .chain(own)
-        .collect()
+    target.map(members).into_iter().flatten().chain(own).collect()
 }
 
 fn string(members: &Members, key: &str) -> Option<String> {
@@ -240,10 +177,7 @@ fn string(members: &Members, key: &str) -> Option<String> {
 }
 
 fn is_plain_json(media_type: &str) -> bool {
-    media_type
-        .split(';')
-        .next()
-        .is_some_and(|it| it.trim().eq_ignore_ascii_case(media::JSON))
+    media_type.split(';').next().is_some_and(|it| it.trim().eq_ignore_ascii_case(media::JSON))
 }
 
 fn not_json(text: &str, error: &serde_json::Error) -> String {

@@ -24,12 +24,7 @@ pub struct Schemas<'d, 'a> {
 
 impl<'d, 'a> Schemas<'d, 'a> {
     pub fn new(document: &'d Document<'a>, is_3_0: bool) -> Self {
-        Self {
-            document,
-            is_3_0,
-            references: Vec::new(),
-            bytes: 0,
-        }
+        Self { document, is_3_0, references: Vec::new(), bytes: 0 }
     }
 
     /// The schema of a top-level argument. A bare reference is written out, so that its type shows.
@@ -44,19 +39,14 @@ impl<'d, 'a> Schemas<'d, 'a> {
     pub fn definitions(mut self) -> Result<Object, String> {
         let mut definitions = Object::new();
         while let Some((reference, name)) = self.references.get(definitions.len()).cloned() {
-            definitions.insert(
-                name,
-                self.counted(&self.document.value(&reference)?)?.into(),
-            );
+            definitions.insert(name, self.counted(&self.document.value(&reference)?)?.into());
         }
         Ok(definitions)
     }
 
     fn counted(&mut self, schema: &Value) -> Result<Object, String> {
         let converted = self.convert(schema, 0)?;
-        self.bytes += serde_json::to_vec(&converted)
-            .map_err(|error| error.to_string())?
-            .len();
+        self.bytes += serde_json::to_vec(&converted).map_err(|error| error.to_string())?.len();
         if self.bytes > MAX_BYTES {
             return Err(format!("its schema is over {} KB", MAX_BYTES / 1024));
         }
@@ -83,11 +73,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
         if converted.contains_key("properties") || converted.contains_key("required") {
             self.drop_read_only(schema, &mut converted)?;
         }
-        Ok(if flag(schema, "nullable") {
-            keyword::allow_null(converted)
-        } else {
-            converted
-        })
+        Ok(if flag(schema, "nullable") { keyword::allow_null(converted) } else { converted })
     }
 
     fn member<'k>(
@@ -99,39 +85,22 @@ impl<'d, 'a> Schemas<'d, 'a> {
     ) -> Result<Option<(&'k str, Value)>, String> {
         Ok(Some(match (key, value) {
             ("$ref", Value::String(reference)) => (key, self.refer(reference).into()),
-            ("patternProperties", Value::Object(members))
-                if !members.keys().all(|it| keyword::compiles(it)) =>
-            {
+            ("patternProperties", Value::Object(members)) if !members.keys().all(|it| keyword::compiles(it)) => {
                 return Err("its schema has `patternProperties` that cannot be checked".into());
             }
             ("$dynamicRef", _) => return Err("its schema uses `$dynamicRef`".into()),
             ("properties" | "patternProperties" | "dependentSchemas", Value::Object(members)) => {
                 let member = |(name, schema)| Ok((name, self.convert(schema, depth)?));
-                (
-                    key,
-                    members.iter().map(member).collect::<Result<_, String>>()?,
-                )
+                (key, members.iter().map(member).collect::<Result<_, String>>()?)
             }
-            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(list))
-                if !list.is_empty() =>
-            {
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(list)) if !list.is_empty() => {
                 let key = match key {
                     "items" => "prefixItems",
                     // A discriminator picks the branch, so authors let branches overlap.
-                    "oneOf"
-                        if schema.get("discriminator").is_some()
-                            && schema.get("anyOf").is_none() =>
-                    {
-                        "anyOf"
-                    }
+                    "oneOf" if schema.get("discriminator").is_some() && schema.get("anyOf").is_none() => "anyOf",
                     _ => key,
                 };
-                (
-                    key,
-                    list.iter()
-                        .map(|schema| self.convert(schema, depth))
-                        .collect::<Result<_, _>>()?,
-                )
+                (key, list.iter().map(|schema| self.convert(schema, depth)).collect::<Result<_, _>>()?)
             }
             (
                 "additionalProperties"
@@ -145,14 +114,7 @@ impl<'d, 'a> Schemas<'d, 'a> {
                 | "then"
                 | "else",
                 Value::Object(_) | Value::Bool(_),
-            ) => (
-                key,
-                if value.is_boolean() {
-                    value.clone()
-                } else {
-                    self.convert(value, depth)?.into()
-                },
-            ),
+            ) => (key, if value.is_boolean() { value.clone() } else { self.convert(value, depth)?.into() }),
             _ => return Ok(keyword::convert(schema, key, value)),
         }))
     }

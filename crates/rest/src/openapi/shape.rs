@@ -40,12 +40,8 @@ impl Shape {
         for part in parts(document, schema)? {
             shape.merge(document, &part)?;
         }
-        shape
-            .fields
-            .retain(|name, _| !shape.read_only.contains(name));
-        shape
-            .required
-            .retain(|name| !shape.read_only.contains(name));
+        shape.fields.retain(|name, _| !shape.read_only.contains(name));
+        shape.required.retain(|name| !shape.read_only.contains(name));
         Ok(shape)
     }
 
@@ -54,40 +50,21 @@ impl Shape {
         self.is_object
             && !self.says_more
             && (self.is_closed || !self.fields.is_empty())
-            && self
-                .required
-                .iter()
-                .all(|name| self.fields.contains_key(name))
+            && self.required.iter().all(|name| self.fields.contains_key(name))
     }
 
     fn merge(&mut self, document: &Document, part: &Value) -> Result<(), String> {
-        let types = || {
-            text(part, "type")
-                .into_iter()
-                .chain(items(part, "type").filter_map(Value::as_str))
-        };
+        let types = || text(part, "type").into_iter().chain(items(part, "type").filter_map(Value::as_str));
         self.is_object |= types().any(|name| name == "object") || part.get("properties").is_some();
         self.says_more |= types().any(|name| name != "object" && name != "null")
-            || BEYOND_FIELDS
-                .iter()
-                .any(|keyword| part.get(keyword).is_some());
-        for others in ["additionalProperties", "unevaluatedProperties"]
-            .iter()
-            .filter_map(|key| part.get(key))
-        {
+            || BEYOND_FIELDS.iter().any(|keyword| part.get(keyword).is_some());
+        for others in ["additionalProperties", "unevaluatedProperties"].iter().filter_map(|key| part.get(key)) {
             self.is_closed |= *others == false;
             self.says_more |= *others != false;
         }
-        self.required.extend(
-            items(part, "required")
-                .filter_map(Value::as_str)
-                .map(String::from),
-        );
+        self.required.extend(items(part, "required").filter_map(Value::as_str).map(String::from));
         for (name, schema) in entries(part, "properties") {
-            if parts(document, schema)?
-                .iter()
-                .any(|part| flag(part, "readOnly"))
-            {
+            if parts(document, schema)?.iter().any(|part| flag(part, "readOnly")) {
                 self.read_only.insert(name.clone());
             }
             (self.fields.entry(name))
@@ -107,13 +84,7 @@ fn parts(document: &Document, schema: &Value) -> Result<Vec<Value>, String> {
         if parts.len() >= MAX_PARTS {
             return Err(format!("a schema is made of over {MAX_PARTS} parts"));
         }
-        pending.extend(
-            items(&part, "allOf")
-                .cloned()
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev(),
-        );
+        pending.extend(items(&part, "allOf").cloned().collect::<Vec<_>>().into_iter().rev());
         if let Some(reference) = text(&part, "$ref").filter(|it| seen.insert((*it).to_owned())) {
             pending.push(document.value(reference)?);
         }

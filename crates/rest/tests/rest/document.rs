@@ -23,16 +23,10 @@ const PETS: &str = r##"{
 fn a_document_lists_its_operations_and_servers() {
     let text = format!("\u{feff}{}", PETS.replace('\n', "\r\n"));
     let api = OpenApi::parse(&text).unwrap();
-    assert_eq!(
-        api.operation_ids(),
-        ["twin", "twin", "DELETE /dogs", "listPets", "broken"]
-    );
+    assert_eq!(api.operation_ids(), ["twin", "twin", "DELETE /dogs", "listPets", "broken"]);
     assert_eq!(api.servers(), ["https://eu.example.com/v1"]);
     let list = api.operation("listPets").unwrap();
-    assert_eq!(
-        (list.title.as_deref(), list.description.as_str()),
-        (Some("List pets"), "List pets")
-    );
+    assert_eq!((list.title.as_deref(), list.description.as_str()), (Some("List pets"), "List pets"));
     assert!(list.deprecated && list.route.is_safe());
     assert!(api.operation("DELETE /dogs").unwrap().route.is_delete());
 }
@@ -66,35 +60,14 @@ fn an_unusable_operation_is_named_with_the_reason() {
     let body = |media: &str| json!({ "required": true, "content": { media: {} } });
     let parameter = |parameter| json!({ "get": { "parameters": [parameter] } });
     for (item, cause) in [
-        (
-            json!({ "post": { "requestBody": body("multipart/form-data") } }),
-            "multipart/form-data",
-        ),
-        (
-            json!({ "get": { "requestBody": body("application/json") } }),
-            "body on a GET",
-        ),
+        (json!({ "post": { "requestBody": body("multipart/form-data") } }), "multipart/form-data"),
+        (json!({ "get": { "requestBody": body("application/json") } }), "body on a GET"),
         (json!({ "trace": {} }), "method `TRACE`"),
-        (
-            parameter(json!({ "$ref": "common.json#/a" })),
-            "external `$ref`",
-        ),
-        (
-            parameter(json!({ "$ref": "#/nowhere" })),
-            "points at nothing",
-        ),
-        (
-            parameter(json!({ "$ref": "#/paths/~1things~1%7Bid%7D/get/parameters/0" })),
-            "back to itself",
-        ),
-        (
-            parameter(json!({ "name": "s", "in": "cookie", "required": true })),
-            "cookie `s`",
-        ),
-        (
-            parameter(json!({ "name": "id", "in": "path", "style": "matrix" })),
-            "style `matrix`",
-        ),
+        (parameter(json!({ "$ref": "common.json#/a" })), "external `$ref`"),
+        (parameter(json!({ "$ref": "#/nowhere" })), "points at nothing"),
+        (parameter(json!({ "$ref": "#/paths/~1things~1%7Bid%7D/get/parameters/0" })), "back to itself"),
+        (parameter(json!({ "name": "s", "in": "cookie", "required": true })), "cookie `s`"),
+        (parameter(json!({ "name": "id", "in": "path", "style": "matrix" })), "style `matrix`"),
     ] {
         let result = import("3.1.0", item, json!({}));
         assert_fails(result.clone(), "/things/{id}` cannot be used");
@@ -105,22 +78,13 @@ fn an_unusable_operation_is_named_with_the_reason() {
 #[test]
 fn a_request_asks_for_what_the_operation_offers() {
     for (content, accept) in [
-        (
-            json!({ "application/xml": {}, "application/json": {} }),
-            "application/json",
-        ),
-        (
-            json!({ "text/csv": {}, "application/vnd.api+json": {} }),
-            "application/vnd.api+json",
-        ),
+        (json!({ "application/xml": {}, "application/json": {} }), "application/json"),
+        (json!({ "text/csv": {}, "application/vnd.api+json": {} }), "application/vnd.api+json"),
         (json!({ "*/*": {} }), "application/json"),
     ] {
         let item = json!({ "get": { "responses": { "200": { "content": content } } } });
         let route = import("3.1.0", item, json!({})).unwrap().route;
-        assert_eq!(
-            header(&send(&route, json!({ "id": 1 })).unwrap(), "accept"),
-            Some(accept)
-        );
+        assert_eq!(header(&send(&route, json!({ "id": 1 })).unwrap(), "accept"), Some(accept));
     }
 }
 
@@ -128,30 +92,18 @@ fn a_request_asks_for_what_the_operation_offers() {
 fn an_operation_is_written_out_only_if_it_sends_the_same() {
     let with = |parameter| {
         let content = json!({ "application/json": { "schema": { "properties": { "n": {} } } } });
-        let item =
-            json!({ "post": { "parameters": [parameter], "requestBody": { "content": content } } });
+        let item = json!({ "post": { "parameters": [parameter], "requestBody": { "content": content } } });
         import("3.1.0", item, json!({})).unwrap()
     };
     let plain = with(json!({ "name": "dry", "in": "query" }));
     let inline = plain.route.inline(&plain.input_schema).unwrap();
     assert_eq!(inline.query, ["dry"]);
-    assert_eq!(
-        Route::new(
-            inline.method,
-            &inline.path,
-            &inline.query,
-            &plain.input_schema
-        ),
-        Ok(plain.route)
-    );
+    assert_eq!(Route::new(inline.method, &inline.path, &inline.query, &plain.input_schema), Ok(plain.route));
 
     for (parameter, cause) in [
         (json!({ "name": "If-Match", "in": "header" }), "is a header"),
         (json!({ "name": "$top", "in": "query" }), "another name"),
-        (
-            json!({ "name": "ids", "in": "query", "explode": false }),
-            "style",
-        ),
+        (json!({ "name": "ids", "in": "query", "explode": false }), "style"),
         (json!({ "name": "n", "in": "query" }), "whole body"),
     ] {
         let operation = with(parameter);

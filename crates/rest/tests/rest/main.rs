@@ -17,12 +17,7 @@ const BASE: &str = "https://api.example.com/v1";
 /// A written-out route whose schema declares `a`, `b` and `c`.
 fn route(method: &str, path: &str, query: &[&str]) -> Result<Route, String> {
     let query: Vec<String> = query.iter().map(ToString::to_string).collect();
-    Route::new(
-        method,
-        path,
-        &query,
-        &json!({ "properties": { "a": {}, "b": {}, "c": {} } }),
-    )
+    Route::new(method, path, &query, &json!({ "properties": { "a": {}, "b": {}, "c": {} } }))
 }
 
 fn send_to(base: &str, route: &Route, args: Value) -> Result<Request, String> {
@@ -36,12 +31,7 @@ fn send(route: &Route, args: Value) -> Result<Request, String> {
 
 /// The path and query that follow the base URL.
 fn target(route: &Route, args: Value) -> String {
-    send(route, args)
-        .unwrap()
-        .url
-        .strip_prefix(BASE)
-        .unwrap()
-        .into()
+    send(route, args).unwrap().url.strip_prefix(BASE).unwrap().into()
 }
 
 fn header<'r>(request: &'r Request, name: &str) -> Option<&'r str> {
@@ -59,9 +49,7 @@ fn import(version: &str, item: Value, components: Value) -> Result<Operation, St
 
 fn accepts(operation: &Operation, args: Value) -> bool {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    compiler
-        .add_resource("urn:tool", operation.input_schema.clone())
-        .unwrap();
+    compiler.add_resource("urn:tool", operation.input_schema.clone()).unwrap();
     let schema = compiler.compile("urn:tool", &mut schemas).unwrap();
     schemas.validate(&args, schema).is_ok()
 }
@@ -74,8 +62,5 @@ fn argument_names(operation: &Operation) -> Vec<&str> {
 #[track_caller]
 fn assert_fails<T: std::fmt::Debug>(result: Result<T, String>, cause: &str) {
     let message = result.unwrap_err();
-    assert!(
-        message.contains(cause),
-        "`{message}` does not say `{cause}`"
-    );
+    assert!(message.contains(cause), "`{message}` does not say `{cause}`");
 }

@@ -31,10 +31,7 @@ fn values_that_could_leave_their_segment_are_refused() {
         "a%00",
         "%2525252525252f",
     ] {
-        assert_fails(
-            send(&route, json!({ "a": value })),
-            "argument `a` must be one path segment",
-        );
+        assert_fails(send(&route, json!({ "a": value })), "argument `a` must be one path segment");
     }
 }
 
@@ -57,12 +54,9 @@ fn other_values_arrive_escaped_in_one_segment() {
 
 #[test]
 fn parts_of_a_segment_cannot_add_up_to_an_escape() {
-    for (template, a, b) in [
-        ("/{a}{b}", ".", "."),
-        ("/{a}{b}", "%2", "f"),
-        ("/.{a}/{b}", ".", "x"),
-        ("/.%2{a}/{b}", "e", "x"),
-    ] {
+    for (template, a, b) in
+        [("/{a}{b}", ".", "."), ("/{a}{b}", "%2", "f"), ("/.{a}/{b}", ".", "x"), ("/.%2{a}/{b}", "e", "x")]
+    {
         let route = route("GET", template, &[]).unwrap();
         assert_fails(send(&route, json!({ "a": a, "b": b })), "one path segment");
     }
@@ -79,66 +73,40 @@ fn a_missing_path_argument_is_refused() {
 #[test]
 fn no_path_can_change_the_host() {
     let route = route("GET", "//{a}", &[]).unwrap();
-    let request = send_to(
-        "https://api.example.com",
-        &route,
-        json!({ "a": "example.org" }),
-    )
-    .unwrap();
-    assert_eq!(
-        Url::parse(&request.url).unwrap().host_str(),
-        Some("api.example.com")
-    );
+    let request = send_to("https://api.example.com", &route, json!({ "a": "example.org" })).unwrap();
+    assert_eq!(Url::parse(&request.url).unwrap().host_str(), Some("api.example.com"));
 }
 
 #[test]
 fn random_arguments_arrive_intact_in_their_segment_or_are_refused() {
     const PIECES: &[&str] = &[
-        ".", ".", "..", "/", "\\", "%", "%2e", "%2F", "%25", "2", "e", "f", "?", "#", ";", " ",
-        "\t", "@", ":", "a", "b", "7", "é", "界", "{", "&", "+",
+        ".", ".", "..", "/", "\\", "%", "%2e", "%2F", "%25", "2", "e", "f", "?", "#", ";", " ", "\t", "@", ":", "a",
+        "b", "7", "é", "界", "{", "&", "+",
     ];
     let mut random = fastrand::Rng::with_seed(5);
     let (mut sent, mut refused) = (0, 0);
     for segment in ["{a}{b}", ".{a}{b}", "{a}.{b}", "{b}-{a}.json"] {
         let route = route("GET", &format!("/x/{segment}/y"), &[]).unwrap();
         for _ in 0..3000 {
-            let [a, b]: [String; 2] = std::array::from_fn(|_| {
-                (0..random.usize(..4))
-                    .map(|_| PIECES[random.usize(..PIECES.len())])
-                    .collect()
-            });
+            let [a, b]: [String; 2] =
+                std::array::from_fn(|_| (0..random.usize(..4)).map(|_| PIECES[random.usize(..PIECES.len())]).collect());
             let Ok(request) = send(&route, json!({ "a": a, "b": b })) else {
                 refused += 1;
                 continue;
             };
             sent += 1;
             let url = Url::parse(&request.url).unwrap();
-            assert_eq!(
-                (url.as_str(), url.query(), url.fragment()),
-                (request.url.as_str(), None, None)
-            );
-            let mut path = percent_decode_str(url.path())
-                .decode_utf8()
-                .unwrap()
-                .into_owned();
-            let meant = segment
-                .replace("{a}", "\0")
-                .replace("{b}", &b)
-                .replace('\0', &a);
+            assert_eq!((url.as_str(), url.query(), url.fragment()), (request.url.as_str(), None, None));
+            let mut path = percent_decode_str(url.path()).decode_utf8().unwrap().into_owned();
+            let meant = segment.replace("{a}", "\0").replace("{b}", &b).replace('\0', &a);
             assert_eq!(path, format!("/v1/x/{meant}/y"));
             // As seen by a server that decodes again before it routes.
             for _ in 0..3 {
                 path = percent_decode_str(&path).decode_utf8_lossy().into_owned();
                 let segments: Vec<_> = path.split(['/', '\\']).collect();
-                assert!(
-                    segments.len() == 5 && !["", ".", ".."].contains(&segments[3]),
-                    "{path}"
-                );
+                assert!(segments.len() == 5 && !["", ".", ".."].contains(&segments[3]), "{path}");
             }
         }
     }
-    assert!(
-        sent > 2000 && refused > 2000,
-        "{sent} sent, {refused} refused"
-    );
+    assert!(sent > 2000 && refused > 2000, "{sent} sent, {refused} refused");
 }
