@@ -11,6 +11,7 @@ mod request;
 mod signal;
 mod text;
 
+use std::any::Any;
 use std::rc::Rc;
 
 use js_sys::{JSON, Promise, Reflect};
@@ -25,6 +26,7 @@ use worker::{Env, web_sys};
 
 pub use self::body::BodyError;
 pub use self::crypto::signed_by;
+use self::memory::{FREE_BYTES, Pool};
 pub use self::reply::{Reply, with_headers};
 pub use self::request::Request;
 pub use self::text::with_constant;
@@ -91,14 +93,17 @@ impl Platform {
         binding.map(JsCast::unchecked_into).ok_or_else(|| format!("the Worker has no binding {name}"))
     }
 
-    /// One Analytics Engine data point. The order of its fields is part of the documented queries.
+    /// An Analytics Engine data point for each call, a lost one included.
+    /// The order of its fields is part of the documented queries.
     fn measure(&self, line: &LogLine) -> Option<()> {
-        let (action, metrics) = (line.action?, self.binding(METRICS_BINDING).ok()?);
+        let lost = line.method == "/mcp" && line.status >= 500;
+        let metrics = (line.action.is_some() || lost).then(|| self.binding(METRICS_BINDING).ok())??;
+        let action = line.action.unwrap_or_default();
         let [tool, code, tenant] =
             [&line.tool, &line.code, &line.tenant].map(|field| field.as_deref().unwrap_or_default());
         let point = Point {
-            indexes: [line.key_id.as_deref()?],
-            blobs: (tool, action, line.outcome?, code, tenant),
+            indexes: [line.key_id.as_deref().unwrap_or_default()],
+            blobs: (tool, action, line.outcome.unwrap_or_default(), code, tenant),
             doubles: (line.duration_ms, line.status, u8::from(action == Action::Update)),
         };
         metrics.write_data_point(&JSON::parse(&json::write(&point)).ok()?).ok()
@@ -132,6 +137,12 @@ impl Host for Platform {
     fn fetch(&self, request: HttpRequest) -> Task<'static, Result<Box<dyn HttpResponse>, String>> {
         let binding = request.binding.as_deref().map(|name| self.binding(name)).transpose();
         Box::pin(async move { outbound::fetch(binding?, request).await })
+    }
+
+    fn reserve(&self, bytes: usize) -> Task<'static, Box<dyn Any>> {
+        Box::pin(async move {
+            Box::new(if bytes > FREE_BYTES { Some(Pool::Requests.lease(bytes).await) } else { None }) as Box<dyn Any>
+        })
     }
 
     fn log(&self, line: &LogLine) {

@@ -1,5 +1,6 @@
 //! What the gate needs from the place where it runs.
 
+use std::any::Any;
 use std::future::Future;
 use std::pin::pin;
 use std::rc::Rc;
@@ -26,6 +27,11 @@ pub trait Host {
     /// The error is for operators, and does not hold the URL.
     fn fetch(&self, request: HttpRequest) -> Task<'static, Result<Box<dyn HttpResponse>, String>>;
     fn log(&self, line: &LogLine);
+    /// Waits until there is memory for this many bytes of arguments, and keeps it until what it
+    /// yields is dropped. Only a host whose memory is shared and tight needs to.
+    fn reserve(&self, _bytes: usize) -> Task<'static, Box<dyn Any>> {
+        Box::pin(async { Box::new(()) as Box<dyn Any> })
+    }
 }
 
 pub struct HttpRequest {

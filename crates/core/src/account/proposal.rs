@@ -33,6 +33,8 @@ pub struct Proposal {
     pub argument_names: Vec<String>,
     pub decision: Option<Decision>,
     pub repeat_of: Option<String>,
+    /// The size of its contents.
+    pub bytes: usize,
     /// Dropped when the proposal ends: a digest of short arguments could be guessed.
     pub(super) fingerprint: Fingerprint,
 }

@@ -67,8 +67,16 @@ impl Account {
         } else {
             (Status::Proposed, limits.proposal_ttl)
         };
+        let contents = Contents {
+            arguments: &plan.arguments,
+            preview: plan.preview.as_ref(),
+            watched: plan.watched.as_ref(),
+            hidden: screen.hidden(),
+        };
+        let contents = json::write(&contents);
         let proposal = Proposal {
             id,
+            bytes: contents.len(),
             tool: plan.guarded.name.to_owned(),
             tenant: row.tenant.clone(),
             tier: plan.tier,
@@ -83,13 +91,7 @@ impl Account {
             repeat_of: plan.repeat_of.clone(),
             fingerprint,
         };
-        let contents = Contents {
-            arguments: &plan.arguments,
-            preview: plan.preview.as_ref(),
-            watched: plan.watched.as_ref(),
-            hidden: screen.hidden(),
-        };
-        self.records.put(&format!("{CONTENTS}{}", proposal.id), &contents, None);
+        self.records.put_text(&format!("{CONTENTS}{}", proposal.id), contents, None);
         self.announce(&proposal, now);
         self.keep_live(proposal.clone());
         Ok((proposal, true))

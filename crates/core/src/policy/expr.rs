@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 use toml::Spanned;
 
-use super::{order, suggestion};
+use super::{loops, suggestion};
 use crate::time::Timestamp;
 
 pub const MAX_EXPRESSION_CHARS: usize = 4096;
@@ -131,6 +131,7 @@ impl Expr {
                 for (name, value) in variables.iter().filter_map(|name| Some((name, scope.get(name)?))) {
                     context.add_variable_as_val(name.as_str(), to_cel(value, &mut spellings));
                 }
+                loops::begin_evaluation();
                 let result = cel::Value::resolve(program, &context).map_err(|error| self.describe(&error))?;
                 self.to_json(&result, &spellings)
             }
@@ -156,6 +157,9 @@ impl Expr {
                 "something that it looks up is missing".into()
             }
             ExecutionError::NoSuchOverload(overload) => overload.to_string(),
+            ExecutionError::FunctionError { function, .. } if function == loops::WEIGHED => {
+                format!("its lists come to more than {} bytes", loops::MAX_LIST_BYTES)
+            }
             ExecutionError::FunctionError { function, .. } => format!("`{function}` could not use its argument"),
             ExecutionError::IterationBudgetExceeded { limit } => format!("it takes more than {limit} steps"),
             _ => "a value is of the wrong type or out of range".into(),
@@ -222,7 +226,7 @@ impl Form {
                 .map(|error| format!(": {} (at character {} of its line {})", error.msg, error.pos.1, error.pos.0));
             format!("this expression does not compile{}", first.unwrap_or_default())
         })?;
-        order::sort_ranges(&mut program);
+        loops::rewrite(&mut program);
         let mut variables: Vec<_> = program.references().variables().into_iter().map(str::to_owned).collect();
         variables.sort_unstable();
         Ok(Self::Program { program, variables })
@@ -248,7 +252,7 @@ fn environment() -> Env {
     // Each is added once to a fresh environment, so none can clash. Tests use all three.
     let _ = env.add_extension(extensions::strings);
     let _ = env.add_extension(extensions::lists);
-    let _ = env.add_extension(order::extension);
+    let _ = env.add_extension(loops::extension);
     env
 }
 

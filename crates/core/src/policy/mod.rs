@@ -8,7 +8,7 @@ mod check;
 mod expr;
 mod identity;
 mod limits;
-mod order;
+mod loops;
 mod pin;
 mod problem;
 mod rulebook;

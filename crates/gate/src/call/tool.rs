@@ -52,6 +52,7 @@ impl<'a> Call<'a> {
         let (proposal, _) = gate.account(|account| account.confirmable(id, &self.situation()))?;
         // Otherwise two confirmations could each inspect the state before the other changed it.
         let _turn = if proposal.watched { Some(gate.confirming.lock().await) } else { None };
+        let _room = gate.host.reserve(proposal.bytes).await;
         let (proposal, tool) = gate.account(|account| account.confirmable(id, &self.situation()))?;
         self.recheck(false, |situation| situation.access(tool))?;
         let arguments = gate.account(|account| account.proposed_arguments(&proposal, tool, &mut self.screen))?;
