@@ -114,14 +114,22 @@ impl Agent<'_> {
         };
         let rows: Vec<_> = tools.iter().map(summary).collect();
         let none = "This key has no tools. Push a policy, or give the key a scope.";
-        self.terminal.result(tools, || self.terminal.list(&rows, &COLUMNS, none))
+        self.terminal.result(tools, || {
+            self.terminal.list(&rows, &COLUMNS, none)?;
+            let is_for_terms = |tool| Builtin::named(&text(tool, "name")).is_some_and(Builtin::concerns_terms);
+            if !tools.is_empty() && tools.iter().all(is_for_terms) {
+                self.terminal.note("A key sees its other tools once it has accepted the terms: add --accept-terms.");
+            }
+            Ok(())
+        })
     }
 
     fn accept_terms(&self) -> Result<()> {
         let terms = self.builtin(Builtin::GetTerms, &json!({}))?;
         let version = text(&terms, "version");
         self.builtin(Builtin::ConfirmTerms, &json!({"version": version}))?;
-        self.terminal.note(&format!("Accepted the terms, version {version}: {}", text(&terms, "text").trim()));
+        self.terminal.note(&format!("Accepted the terms, version {version}:"));
+        text(&terms, "text").lines().for_each(|line| self.terminal.note(&format!("  {line}")));
         Ok(())
     }
 

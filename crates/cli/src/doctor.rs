@@ -97,9 +97,8 @@ fn transport(url: &Url) -> Check {
         url.port().is_none() && answer().is_ok_and(|answer| answer.status == 200)
     };
     let (status, message) = match url.scheme() {
-        _ if is_local(url) => {
-            (Status::Warn, "this gateway is on this machine; run doctor against the deployed one too")
-        }
+        // The gateway warns of this itself.
+        _ if is_local(url) => (Status::Ok, "the gateway is on this machine"),
         "http" => (Status::Fail, "plain http shows every token to the network; use the gateway's https address"),
         _ if serves_plain() => {
             (Status::Warn, "the gateway answers plain http too; turn on Always Use HTTPS for its domain")
