@@ -29,7 +29,10 @@ pub fn step(runtime: &mut Runtime) {
         0..12 => call(runtime, "read", json!({})),
         12..48 => call(runtime, world.pick(&policy::WRITES), write_arguments(&world)),
         48..51 => repeat_on_purpose(runtime),
-        51..69 => (0..world.roll(1..3)).for_each(|_| call(runtime, "confirm_change", proposal())),
+        51..69 => {
+            let proposal = proposal();
+            (0..world.roll(1..3)).for_each(|_| call(runtime, "confirm_change", proposal.clone()));
+        }
         69..72 => call(runtime, "cancel_proposal", proposal()),
         72..74 => call(runtime, "get_proposal", json!({"proposal_id": recent_proposal(&world), "wait_seconds": 2})),
         74..80 => accept_terms(runtime),

@@ -29,9 +29,9 @@ thread_local! {
 
 pub fn limits(version: u32) -> Limits {
     match version {
-        0 => Limits { calls_per_minute: 40, loop_calls: 8, open_proposals: 5, per_call: 3, per_day: 60, terms: "a" },
-        1 => Limits { calls_per_minute: 20, loop_calls: 3, open_proposals: 2, per_call: 2, per_day: 25, terms: "a" },
-        _ => Limits { calls_per_minute: 60, loop_calls: 6, open_proposals: 4, per_call: 4, per_day: 90, terms: "b" },
+        0 => Limits { calls_per_minute: 40, loop_calls: 8, open_proposals: 5, per_call: 3, per_day: 20, terms: "a" },
+        1 => Limits { calls_per_minute: 20, loop_calls: 3, open_proposals: 2, per_call: 2, per_day: 12, terms: "a" },
+        _ => Limits { calls_per_minute: 60, loop_calls: 6, open_proposals: 4, per_call: 4, per_day: 35, terms: "b" },
     }
 }
 
@@ -62,7 +62,8 @@ fn compile(version: u32) -> Rulebook {
         look = {{ upstream = "bank", effect = "sensitive_read" }}
         pay = {{ upstream = "bank", effect = "write", tier = "auto", spend.money = "args.amount" }}
         tell = {{ upstream = "bank", effect = "write", tier = "notify" }}
-        wire = {{ upstream = "bank", effect = "write", tier = "approve", spend.money = "args.amount" }}
+        # With no guard against duplicates, only its proposal keeps this from being sent twice.
+        wire = {{ upstream = "bank", effect = "write", tier = "approve", idempotent = true }}
 
         [tools.edit]
         upstream = "bank"

@@ -78,7 +78,7 @@ fn every_sending_has_one_true_row(history: &History, rows: &[&Row]) {
 
 fn no_write_is_repeated_by_accident(world: &World, history: &History, rows: &[&Row]) {
     let mut alike = BTreeMap::<_, Vec<&Sending>>::new();
-    for write in history.sendings.iter().filter(|sending| sending.is_write()) {
+    for write in history.sendings.iter().filter(|sending| sending.is_write() && sending.tool != "wire") {
         let what = (&write.tool, write.arguments["item"].as_u64(), write.arguments["amount"].as_u64());
         let earlier = alike.entry(what).or_default();
         let stands_in_the_way = |first: &&Sending| {

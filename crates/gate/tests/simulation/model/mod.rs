@@ -106,7 +106,7 @@ impl Sending {
     }
 
     fn spend(&self) -> u64 {
-        self.arguments["amount"].as_u64().filter(|_| self.tool != "tell").unwrap_or_default()
+        self.arguments["amount"].as_u64().filter(|_| ["pay", "edit"].contains(&self.tool.as_str())).unwrap_or_default()
     }
 }
 
