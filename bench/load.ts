@@ -6,6 +6,9 @@ import { MARKER } from "./data.ts";
 export interface Endpoint {
   url: string;
   token: string;
+  /** The protocol version to name, for a server that does not speak the current one. */
+  version?: string;
+  session?: string;
 }
 
 /** One unit of work on a connection. It returns whether every reply in it was correct. */
@@ -46,9 +49,10 @@ export class Connection {
       `authorization: Bearer ${this.#endpoint.token}`,
       "content-type: application/json",
       "accept: application/json, text/event-stream",
-      "mcp-protocol-version: 2026-07-28",
+      `mcp-protocol-version: ${this.#endpoint.version ?? "2026-07-28"}`,
       `mcp-method: ${method}`,
       ...(params.name ? [`mcp-name: ${params.name}`] : []),
+      ...(this.#endpoint.session ? [`mcp-session-id: ${this.#endpoint.session}`] : []),
       `content-length: ${Buffer.byteLength(body)}`,
     ];
     if (this.#socket.destroyed) this.#socket = this.#open();

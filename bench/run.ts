@@ -4,13 +4,16 @@ import { cpus } from "node:os";
 import { calls, features } from "./calls.ts";
 import { cost } from "./cost.ts";
 import { SEED } from "./data.ts";
+import { peers } from "./peers.ts";
 import { scale } from "./scale.ts";
 import { screening } from "./screening.ts";
 import { start } from "./start.ts";
 import { startUpstream } from "./subjects.ts";
 
-const sections: Record<string, (upstream: string) => Promise<void>> = { calls, screening, start, cost, scale, features };
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(sections);
+const usual = { calls, screening, start, cost, scale, features };
+// The peers are installed from PyPI, so they run only when named.
+const sections: Record<string, (upstream: string) => Promise<void>> = { ...usual, peers };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(usual);
 const unknown = chosen.find((name) => !(name in sections));
 if (unknown) throw new Error(`there is no section "${unknown}"; there are ${Object.keys(sections).join(", ")}`);
 

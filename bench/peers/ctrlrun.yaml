@@ -1,0 +1,5 @@
+schema: ctrlrun.policy/v2
+
+actions:
+  mcp.bench.small:
+    decision: allow
