@@ -10,7 +10,7 @@ VARS ?= $(wildcard .dev.vars)
 TESTS ?= tests/**/*.test.ts
 FUZZ_SECONDS ?= 600
 
-.PHONY: dev build serve test lint unit e2e soak fuzz format
+.PHONY: bench dev build serve test lint unit e2e soak fuzz format
 .NOTPARALLEL:
 
 # The gateway in front of an example back end, with its policy loaded and a key minted.
@@ -27,6 +27,11 @@ build:
 serve:
 	@scripts/build-worker
 	@$(TOOLS) exec node scripts/serve.ts --port "$(PORT)" --state "$(STATE)" --vars "$(VARS)"
+
+# Every figure in docs/speed.md. SECTIONS chooses among them, and can add `peers`.
+bench:
+	scripts/build-worker
+	$(TOOLS) node bench/run.ts $(SECTIONS)
 
 test: lint unit e2e
 

@@ -35,12 +35,35 @@ export async function calls(upstream: string): Promise<void> {
     ["Small read, 32 connections", "small", undefined, 0.7],
     ["20 KB page of 50 contacts, masked, 32 connections", "page", MASKED, 0.4],
   ] as const) {
-    const [ours, theirs] = await compare([[guarded, calling(tool, expected)], [plain, calling(tool)]], 32);
+    const [ours, theirs] = await compare(
+      [
+        [guarded, calling(tool, expected)],
+        [plain, calling(tool)],
+      ],
+      32,
+    );
     row(title, rate(ours), `floor ${rate(theirs)}`, ...atLeast(ours.perSecond / theirs.perSecond, target));
   }
-  const [read, least, write] = await compare([[guarded, small], [plain, small], [guarded, proposeAndConfirm]], 1);
-  row("Small read, one connection, median", ms(read.medianMs), `floor ${ms(least.medianMs)}`, ...atMost(read.medianMs / least.medianMs, 1.5));
-  row("Propose and confirm, with inspect, median", ms(write.medianMs), `small read ${ms(read.medianMs)}`, ...atMost(write.medianMs / read.medianMs, 6));
+  const [read, least, write] = await compare(
+    [
+      [guarded, small],
+      [plain, small],
+      [guarded, proposeAndConfirm],
+    ],
+    1,
+  );
+  row(
+    "Small read, one connection, median",
+    ms(read.medianMs),
+    `floor ${ms(least.medianMs)}`,
+    ...atMost(read.medianMs / least.medianMs, 1.5),
+  );
+  row(
+    "Propose and confirm, with inspect, median",
+    ms(write.medianMs),
+    `small read ${ms(read.medianMs)}`,
+    ...atMost(write.medianMs / read.medianMs, 6),
+  );
   await Promise.all([bare.stop(), sluice.stop()]);
 }
 
@@ -65,7 +88,14 @@ export async function features(upstream: string): Promise<void> {
     ["Write of tier notify, with its webhook", writing("notified_write"), writing("update_item")],
   ];
   for (const [title, ours, theirs, token = guarded.token] of cases) {
-    const [through, least] = await compare([[{ ...guarded, token }, ours], [plain, theirs]], 1, { rounds: 3, seconds: 1 });
+    const [through, least] = await compare(
+      [
+        [{ ...guarded, token }, ours],
+        [plain, theirs],
+      ],
+      1,
+      { rounds: 3, seconds: 1 },
+    );
     row(title, ms(through.medianMs), ms(least.medianMs), (through.medianMs / least.medianMs).toFixed(1));
   }
   await Promise.all([bare.stop(), sluice.stop()]);

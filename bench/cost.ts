@@ -19,7 +19,16 @@ export async function cost(upstream: string): Promise<void> {
     return (await fetch(`${sluice.runtime.url}/meter`)).json() as Promise<Sums>;
   };
 
-  table("Billed for each read", "traffic on one key", "object requests", "alarms", "object rows", "D1 rows", "rows", "target");
+  table(
+    "Billed for each read",
+    "traffic on one key",
+    "object requests",
+    "alarms",
+    "object rows",
+    "D1 rows",
+    "rows",
+    "target",
+  );
   for (const [title, connections, seconds, pauseMs, steady] of [
     ["32 connections, flat out", 32, 8, 0, true],
     ["One connection, flat out", 1, 8, 0, true],
@@ -39,7 +48,9 @@ export async function cost(upstream: string): Promise<void> {
     const after = await settled();
     const each = (name: keyof Sums): number => (after[name] - before[name]) / calls;
     const rows = each("objectRows") + each("databaseRows");
-    const parts = (["objectRequests", "alarms", "objectRows", "databaseRows"] as const).map((name) => each(name).toFixed(2));
+    const parts = (["objectRequests", "alarms", "objectRows", "databaseRows"] as const).map((name) =>
+      each(name).toFixed(2),
+    );
     row(title, ...parts, ...(steady ? atMost(rows, 4) : [rows.toFixed(2), ""]));
   }
   await sluice.stop();

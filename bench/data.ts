@@ -61,7 +61,9 @@ export const RESULTS: Record<string, object> = {
   streamed: text(`${MARKER}: the order was shipped`),
   page: structured(CONTACTS),
   document: text(`${MARKER} ${prose(199_000)}`),
-  records: text(JSON.stringify({ status: MARKER, contacts: Array.from({ length: 800 }, (_, index) => contact(index)) })),
+  records: text(
+    JSON.stringify({ status: MARKER, contacts: Array.from({ length: 800 }, (_, index) => contact(index)) }),
+  ),
   mail: text(JSON.stringify({ status: MARKER, body: html(3) })),
   newsletter: text(JSON.stringify({ status: MARKER, body: html(400) })),
   get_item: structured(ITEM),

@@ -22,7 +22,11 @@ export class KeyObject {
   }
 
   async fetch(request: Request): Promise<Response> {
-    const reply = await fetch(this.#upstream, { method: "POST", headers: JSON_BODY, body: await request.arrayBuffer() });
+    const reply = await fetch(this.#upstream, {
+      method: "POST",
+      headers: JSON_BODY,
+      body: await request.arrayBuffer(),
+    });
     const body = await reply.arrayBuffer();
     this.#sql.exec("INSERT INTO calls VALUES (?, ?)", Date.now(), reply.status);
     return new Response(body, { headers: JSON_BODY });

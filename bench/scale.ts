@@ -32,15 +32,41 @@ export async function scale(upstream: string): Promise<void> {
   await fill(many);
   const [fresh, busy] = [few.endpoint((await few.mint()).token), many.endpoint((await many.mint()).token)];
   await load(busy, calling("small"), 32, WINDOW_SECONDS);
-  const [small, large] = await compare([[fresh, calling("small")], [busy, calling("extra_250")]], 1);
-  table("With 500 tools, 10,000 keys, 1,000,000 audit rows and a full window", "case", "time", "compared with", "ratio", "target");
-  row("Small read, one connection, median", ms(large.medianMs), `with few ${ms(small.medianMs)}`, ...atMost(large.medianMs / small.medianMs, 1.2));
+  const [small, large] = await compare(
+    [
+      [fresh, calling("small")],
+      [busy, calling("extra_250")],
+    ],
+    1,
+  );
+  table(
+    "With 500 tools, 10,000 keys, 1,000,000 audit rows and a full window",
+    "case",
+    "time",
+    "compared with",
+    "ratio",
+    "target",
+  );
+  row(
+    "Small read, one connection, median",
+    ms(large.medianMs),
+    `with few ${ms(small.medianMs)}`,
+    ...atMost(large.medianMs / small.medianMs, 1.2),
+  );
 
   const connection = new Connection(busy);
   const time = async (title: string, step: () => Promise<unknown>) => row(title, ms(await timed(step)), "", "", "");
   await time("`tools/list`", () => connection.request("tools/list"));
   row("Pushing the policy", ms(pushMs), "", "", "");
-  const searches = ["", "key=key_0000000000000005", "tool=rare", "tool=absent", "tenant=absent", "outcome=error", "label.resource=r42"];
+  const searches = [
+    "",
+    "key=key_0000000000000005",
+    "tool=rare",
+    "tool=absent",
+    "tenant=absent",
+    "outcome=error",
+    "label.resource=r42",
+  ];
   for (const path of [...searches.map((search) => `audit?${search}`), "audit?limit=1000", "keys", "metrics"]) {
     await time(`\`GET /admin/${path}\``, () => many.admin("GET", `/admin/${path}`));
   }
@@ -56,7 +82,10 @@ async function fill(sluice: Sluice): Promise<void> {
     INSERT INTO keys SELECT printf('key_%016x', i), created_at, 'tenant_' || (i % 200 / 10), 1, record FROM n, (SELECT * FROM keys LIMIT 1)`;
   await db.prepare(copies).run();
   for (let first = 0; first < ROWS; first += ROWS_AT_ONCE) {
-    await db.prepare(SEED_ROWS.replaceAll(/\?\d/g, "CAST($& AS INTEGER)")).bind(first, first + ROWS_AT_ONCE - 1).run();
+    await db
+      .prepare(SEED_ROWS.replaceAll(/\?\d/g, "CAST($& AS INTEGER)"))
+      .bind(first, first + ROWS_AT_ONCE - 1)
+      .run();
   }
   for (const sql of DERIVE) await db.prepare(sql).run();
 }

@@ -21,7 +21,10 @@ export async function start(upstream: string): Promise<void> {
     // The local D1 is itself a Worker that starts on first use, which a real database is not.
     await (await subject.runtime.miniflare.getD1Database("DB")).exec("SELECT 1");
     const connection = new Connection(subject.endpoint(token));
-    const taken = await timed(async () => (await calling("small")(connection)) || Promise.reject(new Error("a first call failed")), 1);
+    const taken = await timed(
+      async () => (await calling("small")(connection)) || Promise.reject(new Error("a first call failed")),
+      1,
+    );
     connection.close();
     return taken;
   };
@@ -32,8 +35,16 @@ export async function start(upstream: string): Promise<void> {
   }
   await Promise.all([bare.stop(), sluice.stop()]);
 
-  const bytes = ["index.js", "index_bg.wasm"].reduce((sum, file) => sum + gzipSync(readFileSync(join(BUILD, file))).length, 0);
+  const bytes = ["index.js", "index_bg.wasm"].reduce(
+    (sum, file) => sum + gzipSync(readFileSync(join(BUILD, file))).length,
+    0,
+  );
   table("Starting", "case", "Sluice", "compared with", "figure", "target");
-  row("First call in a fresh isolate", ms(median(ours)), `floor ${ms(median(theirs))}`, ...atMost(median(ours) / median(theirs), 5));
+  row(
+    "First call in a fresh isolate",
+    ms(median(ours)),
+    `floor ${ms(median(theirs))}`,
+    ...atMost(median(ours) / median(theirs), 5),
+  );
   row("The Worker, gzipped, in MB", `${bytes.toLocaleString("en")} bytes`, "", ...atMost(bytes / 1e6, 1.5));
 }

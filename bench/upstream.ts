@@ -50,7 +50,9 @@ function answer(body: string, response: ServerResponse): void {
   else {
     const progress = { progressToken: params._meta?.progressToken, progress: 1, message: "half way" };
     response.writeHead(200, { "content-type": "text/event-stream" });
-    response.write(`data: ${JSON.stringify({ jsonrpc: "2.0", method: "notifications/progress", params: progress })}\n\n`);
+    response.write(
+      `data: ${JSON.stringify({ jsonrpc: "2.0", method: "notifications/progress", params: progress })}\n\n`,
+    );
     response.end(`data: ${message}\n\n`);
   }
 }

@@ -3,7 +3,13 @@
 
 import { readdirSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions, type V4WorkerOptionsShape } from "miniflare";
+import {
+  convertV4MiniflareOptions,
+  Miniflare,
+  type V4ModuleDefinition,
+  type V4WorkerOptions,
+  type V4WorkerOptionsShape,
+} from "miniflare";
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
 
 export const ROOT = resolve(import.meta.dirname, "..");
@@ -113,7 +119,7 @@ export function scheduleCron(entry: URL | string): void {
   after(0);
 }
 
-function modules(entry?: string): V4WorkerOptionsShape["modules"] & unknown[] {
+function modules(entry?: string): V4ModuleDefinition[] {
   const gateway = [
     { type: "ESModule" as const, path: join(BUILD, "index.js") },
     { type: "CompiledWasm" as const, path: join(BUILD, "index_bg.wasm") },

@@ -12,6 +12,8 @@ import { Agent } from "./agent.ts";
 import { type Json, tryJson, until } from "./http.ts";
 
 export interface GatewayOptions extends Pick<LaunchOptions, "archive" | "inspectorPort"> {
+  /** A folder to run on, which is deleted afterwards. Default: an empty one. */
+  state?: string;
   /** Pushed once the gateway is up. An example's own is `readExample(name).policy`. */
   policy?: string;
   /** Examples whose back ends to bind. Their dev.json variables and fresh secrets are set too. */
@@ -46,7 +48,13 @@ export async function startGateway({ policy, examples = [], vars, ...options }: 
     logs.push(line);
     if (process.env.SLUICE_LOG) console.error(line);
   };
-  const launchOptions = { ...options, state: mkdtempSync(join(tmpdir(), "sluice-")), vars: allVars, services, log };
+  const launchOptions = {
+    ...options,
+    state: options.state ?? mkdtempSync(join(tmpdir(), "sluice-")),
+    vars: allVars,
+    services,
+    log,
+  };
   const gateway = new Gateway(launchOptions, await launch(launchOptions), logs);
   after(async () => {
     await gateway.miniflare.dispose();

@@ -23,11 +23,14 @@ use crate::{Gate, LogLine, Task, request_id, within};
 /// A comment on a quiet stream keeps proxies from closing it, and shows when the client has.
 const HEARTBEAT: Span = Span::seconds(3);
 
+/// Looks up a request header by its lower-case name.
+pub type Headers = Box<dyn Fn(&str) -> Option<String>>;
+
 pub struct Arrival {
     pub credential: Credential,
     /// The gateway's own scheme and host, as the client addressed it.
     pub origin: String,
-    pub headers: Box<dyn Fn(&str) -> Option<String>>,
+    pub headers: Headers,
     /// Already held to the policy's `body_bytes`.
     pub body: Vec<u8>,
     /// Completes if the client hangs up.

@@ -33,7 +33,7 @@ pub struct Rejection {
     pub id: Option<Value>,
     pub code: i64,
     pub message: String,
-    pub data: Option<Value>,
+    pub data: Option<Box<Value>>,
 }
 
 macro_rules! methods {
@@ -203,7 +203,7 @@ impl Rejection {
     pub fn body(&self) -> String {
         let mut error =
             Object::from_iter([("code".into(), self.code.into()), ("message".into(), self.message.as_str().into())]);
-        error.extend(self.data.clone().map(|data| ("data".into(), data)));
+        error.extend(self.data.clone().map(|data| ("data".into(), *data)));
         let mut message = Object::from_iter([("jsonrpc".into(), "2.0".into())]);
         message.extend(self.id.clone().map(|id| ("id".into(), id)));
         message.insert("error".into(), error.into());
@@ -218,7 +218,7 @@ fn era(header: Option<&str>, meta: &Object) -> Result<Era, Rejection> {
     match header {
         Some(STATELESS_VERSION) => Ok(Era::Stateless),
         Some(version) if !VERSIONS.contains(&version) => Err(Rejection {
-            data: Some(json!({"supported": VERSIONS, "requested": version})),
+            data: Some(Box::new(json!({"supported": VERSIONS, "requested": version}))),
             ..Rejection::new(400, error::UNSUPPORTED_VERSION, "Unsupported protocol version.")
         }),
         _ => Ok(Era::Handshake),

@@ -3,7 +3,7 @@
 mod pattern;
 mod spelling;
 
-use boon::{Compiler, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use boon::{CompileError, Compiler, ErrorKind, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::Value;
 
 pub use self::spelling::{respelled, same_name, shadowing};
@@ -52,10 +52,11 @@ impl Schema {
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         // A reference never leaves the schema: not for the network, and not for a file.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let root = compiler.add_resource(location, schema).and_then(|()| compiler.compile(location, &mut schemas));
-        let root = root.map_err(|error| {
+        let explain = |error: CompileError| {
             format!("{error:#}").replace(location, "schema").split_whitespace().collect::<Vec<_>>().join(" ")
-        })?;
+        };
+        compiler.add_resource(location, schema).map_err(explain)?;
+        let root = compiler.compile(location, &mut schemas).map_err(explain)?;
         Ok(Self { schemas, root })
     }
 }

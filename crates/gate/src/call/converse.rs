@@ -3,18 +3,17 @@
 
 use serde_json::{Value, json};
 use sluice_core::account::Permit;
-use sluice_core::json::{self, Object};
+use sluice_core::json::Object;
 use sluice_core::policy::{Guarded, Upstream};
-use sluice_core::protocol::upstream::{InputRequired, Message, Reply};
-use sluice_core::protocol::{Answer, Era, LogLevel, Method, error, header, meta};
+use sluice_core::protocol::upstream::{Message, Reply};
+use sluice_core::protocol::{Answer, Era, Method, error, header};
 use sluice_core::refusal::{Code, Refusal};
 use sluice_screen::{Kind, Rules, Screen, Screened, TooLarge};
 
 use super::Call;
+use super::input::input_refused;
 use crate::host::unless;
-use crate::line::INPUT_PATIENCE;
 use crate::upstream::{Failure, Link, Outgoing, Target};
-use crate::{random, request_id};
 
 /// Rounds of input that an older client's call may go through with a 2026-07-28 upstream.
 const MAX_ROUNDS: usize = 10;
@@ -44,26 +43,6 @@ impl Heard {
 }
 
 impl<'a> Call<'a> {
-    /// The manner of a read, with the input that a 2026-07-28 client has come back with.
-    pub(super) fn reading(&self) -> Result<Manner, Refusal> {
-        let sent = |name| self.request.params.get(name).filter(|_| self.at.client.era == Era::Stateless);
-        let mut input =
-            Object::from_iter(sent("inputResponses").map(|responses| ("inputResponses".into(), responses.clone())));
-        if let Some(sealed) = sent("requestState") {
-            let invalid = || {
-                Code::InvalidParams.because(
-                    "This requestState has expired, or was not issued for this call. Start the call again without it.",
-                )
-            };
-            let state =
-                sealed.as_str().and_then(|sealed| self.at.subject.open(self.gate, sealed)).ok_or_else(invalid)?;
-            let kept: Option<String> =
-                self.gate.account(|account| account.note(&state_note(&state.question)))?.ok_or_else(invalid)?;
-            input.extend(kept.map(|kept| ("requestState".into(), kept.into())));
-        }
-        Ok(Manner::Read(input))
-    }
-
     pub(super) async fn connect_for(&mut self, tool: Guarded<'a>, arguments: &Value) -> Result<Link<'a>, Refusal> {
         self.connect(&tool.pin.upstream, tool.upstream, tool.pin.era, arguments).await
     }
@@ -99,10 +78,7 @@ impl<'a> Call<'a> {
         let plan = permit.into_plan();
         let (tool, mut headers) = (plan.guarded, plan.headers);
         if let Some(request) = plan.rest {
-            headers.extend(
-                self.caller(&manner).into_iter().map(|(name, value)| (rest_header(name), header::encode(&value))),
-            );
-            headers.push(("traceparent".into(), self.traceparent()));
+            headers.extend(self.rest_headers(&manner));
             let reply = self.patiently(tool.upstream, &manner, link.rest(request, headers)).await?;
             link.conceal_credentials(&mut self.screen);
             return self.or_failed(reply.map(Heard::Reply), &link, &manner);
@@ -259,153 +235,13 @@ impl<'a> Call<'a> {
             heard => heard.map_err(|failure| failure.refusal(link.target().name, wrote)),
         }
     }
-
-    fn pass_notification(&mut self, method: &str, params: &str, rules: &Rules, manner: &Manner) {
-        let client = &self.at.client;
-        let field = |name: &str| json::parse(params).ok()?.get_mut(name).map(Value::take);
-        let method = match method {
-            _ if matches!(manner, Manner::Silent) || !client.takes_stream => return,
-            "notifications/progress"
-                if client.progress_token.is_some() && field(meta::PROGRESS_TOKEN) == client.progress_token =>
-            {
-                "notifications/progress"
-            }
-            "notifications/message"
-                if self.log_level().is_some_and(|least| {
-                    field("level").and_then(|level| serde_json::from_value(level).ok()) >= Some(least)
-                }) =>
-            {
-                "notifications/message"
-            }
-            _ => return,
-        };
-        if let Ok(params) = self.screen.message(rules, params, Kind::Notification) {
-            self.line.notify(method, params);
-        }
-    }
-
-    /// Hands a 2026-07-28 upstream's question to a client of the same era, which will call again.
-    fn pass_question(&mut self, asked: InputRequired, rules: &Rules) -> Result<Answer, Refusal> {
-        let mut requests = Vec::new();
-        for (key, request) in &asked.input_requests {
-            let method = self
-                .at
-                .client
-                .can_answer(&request.method)
-                .filter(|_| self.screen.label(key) == *key)
-                .ok_or_else(input_refused)?;
-            requests.push((
-                key.clone(),
-                method,
-                self.screen.message(rules, &request.params(), Kind::InputRequest).map_err(too_large)?,
-            ));
-        }
-        let question = request_id(&*self.gate.host);
-        self.gate.account(|account| {
-            account.keep_note(&state_note(&question), &asked.request_state, self.now() + INPUT_PATIENCE)
-        })?;
-        Ok(Answer::input_required(&requests, &self.at.subject.seal(self.gate, &question, false)))
-    }
-
-    /// Puts a 2026-07-28 upstream's questions to an older client. Returns what to call again with.
-    async fn gather_input(&mut self, asked: InputRequired, rules: &Rules) -> Result<Object, Refusal> {
-        let mut responses = Object::new();
-        for (key, request) in asked.input_requests {
-            let method = self.at.client.can_answer(&request.method).ok_or_else(input_refused)?;
-            responses.insert(key, self.ask(method, &request.params(), rules).await?.map_err(|_| input_refused())?);
-        }
-        self.recheck(false, |_| Ok(()))?;
-        let state = asked.request_state.map(|state| ("requestState".into(), state.into()));
-        Ok([("inputResponses".into(), responses.into())].into_iter().chain(state).collect())
-    }
-
-    async fn ask(
-        &mut self,
-        method: &'static str,
-        params: &str,
-        rules: &Rules,
-    ) -> Result<Result<Value, Value>, Refusal> {
-        let params = self.screen.message(rules, params, Kind::InputRequest).map_err(too_large)?;
-        self.line.ask(method, params).await.ok_or_else(cancelled)
-    }
-
-    /// The least severe log message that the client wants.
-    fn log_level(&self) -> Option<LogLevel> {
-        let client = &self.at.client;
-        match client.era {
-            Era::Stateless => client.log_level,
-            Era::Handshake => {
-                self.gate.account(|account| account.note(&log_note(&client.session))).ok()?.or(Some(LogLevel::Info))
-            }
-        }
-    }
-
-    fn meta(&self, manner: &Manner, upstream_era: Era) -> Object {
-        let client = &self.at.client;
-        let caller =
-            self.caller(manner).into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect::<Object>();
-        let mut meta = Object::from_iter([
-            (meta::CALLER.into(), caller.into()),
-            ("traceparent".into(), self.traceparent().into()),
-        ]);
-        let heard = client.takes_stream && !matches!(manner, Manner::Silent);
-        meta.extend(client.progress_token.clone().filter(|_| heard).map(|token| (meta::PROGRESS_TOKEN.into(), token)));
-        if upstream_era == Era::Stateless {
-            // An older client's level is looked up only when there is a message to filter.
-            let level = if client.era == Era::Handshake { Some(LogLevel::Debug) } else { client.log_level };
-            meta.extend(level.filter(|_| heard).map(|level| (meta::LOG_LEVEL.into(), json!(level))));
-            meta.extend(
-                matches!(manner, Manner::Read(_))
-                    .then(|| (meta::CAPABILITIES.into(), client.capabilities.clone().into())),
-            );
-        }
-        meta
-    }
-
-    /// What the upstream is told of who is calling.
-    fn caller(&self, manner: &Manner) -> Vec<(&'static str, String)> {
-        let row = self.ticket.row();
-        let idempotency_key =
-            matches!(manner, Manner::Write).then(|| row.proposal_id.as_ref().unwrap_or(&row.request_id));
-        let facts = [
-            ("key_id", Some(&row.key_id)),
-            ("tenant", row.tenant.as_ref()),
-            ("request_id", Some(&row.request_id)),
-            ("proposal_id", row.proposal_id.as_ref()),
-            ("approver", row.actor.as_ref()),
-            ("idempotency_key", idempotency_key),
-        ];
-        facts.into_iter().filter_map(|(name, value)| Some((name, value?.clone()))).collect()
-    }
-
-    fn traceparent(&self) -> String {
-        let trace_id = self.ticket.row().trace_id.as_deref().unwrap_or_default();
-        format!("00-{trace_id}-{}-01", hex::encode(random::<8>(&*self.gate.host)))
-    }
 }
 
 pub(super) fn cancelled() -> Refusal {
     Code::Cancelled.because("The client cancelled this call, or did not answer it in time.")
 }
 
-pub(super) fn log_note(session: &str) -> String {
-    format!("log/{}", json::digest(&session.into()))
-}
-
-fn state_note(question: &str) -> String {
-    format!("state/{question}")
-}
-
-fn rest_header(fact: &str) -> String {
-    let name = fact.replace('_', "-");
-    if name == "idempotency-key" { name } else { format!("sluice-{name}") }
-}
-
-fn input_refused() -> Refusal {
-    Code::InputRefused.because("The upstream asked for further input, which is passed on only for reads, and only to a client that can give it. Put what it needs in the arguments, or tell the user.")
-}
-
-fn too_large(error: TooLarge) -> Refusal {
+pub(super) fn too_large(error: TooLarge) -> Refusal {
     Code::ResultTooLarge.because(format!(
         "{}. Ask for less: a smaller page, a filter, or a part.",
         error.to_string().trim_end_matches('.')

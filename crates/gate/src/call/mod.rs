@@ -2,7 +2,10 @@
 
 mod builtin;
 mod converse;
+mod input;
 mod inspect;
+mod introduction;
+mod notification;
 mod relay;
 mod tool;
 
@@ -22,6 +25,7 @@ use sluice_core::time::{Span, Timestamp};
 use sluice_screen::Screen;
 
 use crate::client::Client;
+use crate::endpoint::Headers;
 use crate::line::{Line, Subject};
 use crate::{Gate, LogLine, Snapshot, random};
 
@@ -30,7 +34,7 @@ pub(crate) struct Circumstances {
     pub credential: Credential,
     pub address: Option<String>,
     pub origin: String,
-    pub headers: Box<dyn Fn(&str) -> Option<String>>,
+    pub headers: Headers,
     pub client: Client,
     pub request_id: String,
     pub subject: Subject,

@@ -8,13 +8,13 @@ use sluice_core::decide::{Situation, for_the_record};
 use sluice_core::json::{self, Object};
 use sluice_core::policy::{Expr, Upstream};
 use sluice_core::protocol::upstream::Reply;
-use sluice_core::protocol::{Answer, LogLevel, Method, error};
+use sluice_core::protocol::{Answer, Method, error};
 use sluice_core::refusal::{Code, Refusal};
 use sluice_core::time::Span;
 use sluice_screen::{Kind, Rules};
 
 use super::Call;
-use super::converse::{Heard, Manner, log_note};
+use super::converse::{Heard, Manner};
 
 /// Pages read from one upstream to find which of several has a prompt.
 const MAX_SEARCHED_PAGES: usize = 20;
@@ -242,15 +242,6 @@ impl<'a> Call<'a> {
             .iter()
             .filter_map(|(name, upstream)| source((name.get_ref(), upstream)))
             .collect()
-    }
-
-    fn set_log_level(&self) -> Result<Answer, Refusal> {
-        let level =
-            self.request.params.get("level").and_then(|level| serde_json::from_value::<LogLevel>(level.clone()).ok());
-        let level = level.ok_or_else(|| Code::InvalidParams.because("`level` is not a log level."))?;
-        self.gate
-            .account(|account| account.keep_note(&log_note(&self.at.client.session), &level, self.now() + Span::DAY))?;
-        Ok(Answer::empty())
     }
 }
 

@@ -120,6 +120,7 @@ impl<'a> Call<'a> {
         let Some(tool) = self.rulebook.tool(name) else {
             let usable = self.rulebook.tools().filter(|tool| self.situation().access(*tool).is_ok());
             let hint = suggestion(name, usable.map(|tool| tool.name));
+            let hint = if hint.is_empty() { "." } else { &hint };
             return Err(Code::UnknownTool.because(format!(
                 "Unknown tool `{}`{hint} See tools/list for what this key may use.",
                 self.ticket.row().tool
