@@ -9,8 +9,9 @@ STATE ?= .state/serve
 VARS ?= $(wildcard .dev.vars)
 TESTS ?= tests/**/*.test.ts
 FUZZ_SECONDS ?= 600
+ENV = production
 
-.PHONY: bench dev build serve test lint unit e2e soak fuzz format
+.PHONY: bench dev build serve package deploy test lint unit e2e soak fuzz format
 .NOTPARALLEL:
 
 # The gateway in front of an example back end, with its policy loaded and a key minted.
@@ -32,6 +33,16 @@ serve:
 bench:
 	scripts/build-worker
 	$(TOOLS) node bench/run.ts $(SECTIONS)
+
+# The npm package, as dist/sluice-gateway-VERSION.tgz. Packing runs scripts/ship/prepare, which builds it.
+package:
+	mkdir -p dist
+	$(TOOLS) npm pack --pack-destination dist
+
+# To your Cloudflare account; ENV=staging for staging. Safe to repeat.
+deploy:
+	scripts/build-worker
+	$(TOOLS) node scripts/ship/main.ts deploy --env "$(ENV)"
 
 test: lint unit e2e
 

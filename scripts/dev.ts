@@ -1,20 +1,18 @@
 // `make dev`: `wrangler dev` with an example behind the gateway, its policy loaded and a key minted.
 // The generated configuration, secrets and data live in .state/dev/EXAMPLE; delete that to start afresh.
 
-import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
-import { parseArgs, parseEnv } from "node:util";
+import { parseArgs } from "node:util";
 import { parse as parseToml } from "smol-toml";
 import { type Example, randomSecrets, readExample, sharedSecrets } from "./example.ts";
-import { BUILD, parsePort, ROOT, scheduleCron, type Vars } from "./runtime.ts";
-
-const WRANGLER = join(ROOT, "node_modules/.bin/wrangler");
+import { BUILD, ROOT } from "./runtime.ts";
+import { parsePort, startLocal } from "./ship/local.ts";
+import { DEVELOPMENT, freshSecrets, keepSecrets, OWN_SECRETS, type Vars } from "./ship/secrets.ts";
 
 const { values: options } = parseArgs({
   options: {
@@ -28,38 +26,20 @@ const directory = resolve(options.state, options.example);
 
 try {
   const example = readExample(options.example);
-  await claimPort();
   const secrets = keptSecrets(example);
-  startWrangler(example, { ...example.vars, ...(await webhookPrinter(example)) }, secrets);
-  await healthy();
+  await startWrangler(example, { ...example.vars, ...(await webhookPrinter(example)) }, secrets);
   await admin(secrets, "PUT", "/admin/policy?repin=true", example.policy);
   const { token } = await admin(secrets, "POST", "/admin/keys", JSON.stringify(example.key));
-  scheduleCron(url);
   console.log(welcome(token, secrets));
 } catch (error) {
   console.error(`Sluice could not start: ${(error as Error).message}`);
   process.exit(1);
 }
 
-/** Fails if the port is taken, so that the admin token is never sent to whatever holds it. */
-async function claimPort(): Promise<void> {
-  const probe = createServer().listen(parsePort(options.port), "127.0.0.1");
-  await once(probe, "listening").catch((error) => {
-    throw new Error(`${error.message}. Choose another port: make dev PORT=8788`);
-  });
-  await once(probe.close(), "close");
-}
-
 /** Secrets are made once and kept, so that earlier keys and audit chains stay valid. */
 function keptSecrets(example: Example): Vars {
-  const file = join(directory, "gateway", ".dev.vars");
-  const kept = existsSync(file) ? (parseEnv(readFileSync(file, "utf8")) as Vars) : {};
-  // The prefix is how `sluice doctor` knows one that has strayed into a deployment.
-  const own = Object.entries(randomSecrets(["ADMIN_TOKEN", "SIGNING_SECRET"])).map(([name, value]) => [
-    name,
-    `dev-${value}`,
-  ]);
-  return { ...Object.fromEntries(own), ...randomSecrets(example.secrets), ...kept };
+  const fresh = { ...freshSecrets(OWN_SECRETS, DEVELOPMENT), ...randomSecrets(example.secrets) };
+  return keepSecrets(workerFile("gateway", ".dev.vars"), fresh);
 }
 
 /** Points the example's webhook URLs at a receiver that prints what arrives. */
@@ -75,50 +55,32 @@ async function webhookPrinter(example: Example): Promise<Vars> {
   return Object.fromEntries(names.map((name) => [name, `http://127.0.0.1:${port}/`]));
 }
 
-function startWrangler(example: Example, vars: Vars, secrets: Vars): void {
+async function startWrangler(example: Example, vars: Vars, secrets: Vars): Promise<void> {
   const backend = parseToml(readFileSync(example.config, "utf8"));
   const { build: _, env: __, ...gateway } = parseToml(readFileSync(join(ROOT, "wrangler.toml"), "utf8"));
   const [database] = gateway.d1_databases as object[];
-  const gatewayConfig = writeWorker("gateway", secrets, {
+  const config = writeConfig("gateway", {
     ...gateway,
     main: join(BUILD, "index.js"),
     vars,
     d1_databases: [{ ...database, migrations_dir: join(ROOT, "migrations") }],
     services: [{ binding: example.binding, service: backend.name }],
   });
-  const backendConfig = writeWorker("backend", sharedSecrets(example, secrets), { ...backend, main: example.main });
-
-  const local = ["--local", "--persist-to", join(directory, "data"), "--config", gatewayConfig];
-  execFileSync(process.execPath, [WRANGLER, "d1", "migrations", "apply", "DB", ...local], {
-    stdio: ["ignore", "ignore", "inherit"],
-  });
-
-  const address = ["--ip", "127.0.0.1", "--port", options.port];
-  const wrangler = spawn(process.execPath, [WRANGLER, "dev", ...local, "--config", backendConfig, ...address], {
-    stdio: ["ignore", "inherit", "inherit"],
-  });
-  wrangler.on("exit", (code) => process.exit(code ?? 1));
-  process.on("exit", () => wrangler.kill());
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => wrangler.kill());
+  keepSecrets(workerFile("backend", ".dev.vars"), sharedSecrets(example, secrets));
+  const services = [writeConfig("backend", { ...backend, main: example.main })];
+  await startLocal({ port: parsePort(options.port), config, services, state: join(directory, "data") });
 }
 
-/** Wrangler reads a Worker's secrets from beside its configuration, so each Worker gets a directory. */
-function writeWorker(name: string, secrets: Vars, config: object): string {
-  mkdirSync(join(directory, name), { recursive: true });
-  const dotenv = Object.entries(secrets).map(([name, value]) => `${name}=${value}\n`);
-  writeFileSync(join(directory, name, ".dev.vars"), dotenv.join(""), { mode: 0o600 });
-  const path = join(directory, name, "wrangler.json");
+function writeConfig(worker: string, config: object): string {
+  const path = workerFile(worker, "wrangler.json");
   writeFileSync(path, JSON.stringify(config, null, 2));
   return path;
 }
 
-async function healthy(): Promise<void> {
-  for (const deadline = Date.now() + 120_000; Date.now() < deadline; await sleep(200)) {
-    const response = await fetch(`${url}/healthz`).catch(() => undefined);
-    if (response?.ok) return;
-    if (response) throw new Error(`/healthz answered ${response.status}: ${await response.text()}`);
-  }
-  throw new Error(`nothing answered at ${url}`);
+/** Wrangler reads a Worker's secrets from beside its configuration, so each Worker gets a directory. */
+function workerFile(worker: string, name: string): string {
+  mkdirSync(join(directory, worker), { recursive: true });
+  return join(directory, worker, name);
 }
 
 async function admin(secrets: Vars, method: string, path: string, body: string): Promise<{ token: string }> {

@@ -11,6 +11,7 @@ import {
   type V4WorkerOptionsShape,
 } from "miniflare";
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig, unstable_splitSqlQuery } from "wrangler";
+import type { Vars } from "./ship/secrets.ts";
 
 export const ROOT = resolve(import.meta.dirname, "..");
 
@@ -20,7 +21,7 @@ export const BUILD = resolve(ROOT, process.env.SLUICE_BUILD ?? "build");
 /** The gateway's name among the runtime's Workers. */
 export const GATEWAY = "sluice";
 
-export type Vars = Record<string, string>;
+export type { Vars };
 
 export interface LaunchOptions {
   /** Where D1, the objects and R2 keep their files. */
@@ -91,32 +92,6 @@ export function configuredWorker(path: string): V4WorkerOptionsShape {
   const config = unstable_readConfig({ config: path });
   const { modulesRules: _, ...worker } = unstable_getMiniflareWorkerOptions(config).workerOptions;
   return { ...worker, bindings: config.vars };
-}
-
-/** A port as it was given on the command line. */
-export function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new Error(`PORT must be a number up to 65535, not "${text}"`);
-  return Number(text);
-}
-
-/** Runs the scheduled handler of the Worker behind a Miniflare or `wrangler dev` entry URL, and waits for it. */
-export async function fireCron(entry: URL | string, at: Date): Promise<void> {
-  const response = await fetch(new URL(`/cdn-cgi/local/scheduled?time=${at.getTime()}`, entry));
-  const outcome = await response.text();
-  if (!response.ok) throw new Error(`the cron ended with: ${outcome}`);
-}
-
-/** Fires the cron at the start of each minute, as Cloudflare does and the local runtime does not. */
-export function scheduleCron(entry: URL | string): void {
-  const minute = 60_000;
-  const after = (previous: number) => {
-    const next = (Math.floor(Math.max(previous, Date.now()) / minute) + 1) * minute;
-    setTimeout(() => {
-      fireCron(entry, new Date(next)).catch(console.error);
-      after(next);
-    }, next - Date.now()).unref();
-  };
-  after(0);
 }
 
 function modules(entry?: string): V4ModuleDefinition[] {

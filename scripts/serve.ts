@@ -1,8 +1,9 @@
 // `make serve`: the built gateway alone, in the foreground, with its log on standard output.
 
-import { readFileSync } from "node:fs";
 import { parseArgs, parseEnv } from "node:util";
-import { launch, parsePort, scheduleCron, type Vars } from "./runtime.ts";
+import { launch } from "./runtime.ts";
+import { parsePort, scheduleCron } from "./ship/local.ts";
+import { readText, type Vars } from "./ship/secrets.ts";
 
 const { values } = parseArgs({
   options: {
@@ -16,7 +17,7 @@ try {
   const { url, miniflare } = await launch({
     port: parsePort(values.port),
     state: values.state,
-    vars: values.vars ? (parseEnv(new TextDecoder().decode(readFileSync(values.vars))) as Vars) : {},
+    vars: values.vars ? (parseEnv(readText(values.vars)) as Vars) : {},
     log: (line) => process.stdout.write(`${line}\n`),
   });
   scheduleCron(await miniflare.ready);

@@ -7,7 +7,8 @@ import { join } from "node:path";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
 import { after } from "node:test";
 import { bundleBackend, randomSecrets, readExample } from "../../scripts/example.ts";
-import { fireCron, GATEWAY, type LaunchOptions, launch, type Runtime, type Vars } from "../../scripts/runtime.ts";
+import { GATEWAY, type LaunchOptions, launch, type Runtime, type Vars } from "../../scripts/runtime.ts";
+import { fireCron } from "../../scripts/ship/local.ts";
 import { Agent } from "./agent.ts";
 import { type Json, tryJson, until } from "./http.ts";
 
