@@ -166,3 +166,8 @@ CREATE TRIGGER checkpoints_refuse_updates BEFORE UPDATE ON checkpoints BEGIN SEL
 CREATE TRIGGER checkpoints_refuse_deletes BEFORE DELETE ON checkpoints BEGIN SELECT RAISE(ABORT, 'checkpoints cannot be deleted'); END;
 CREATE TRIGGER consents_refuse_updates BEFORE UPDATE ON consents BEGIN SELECT RAISE(ABORT, 'consents cannot be changed'); END;
 CREATE TRIGGER consents_refuse_deletes BEFORE DELETE ON consents BEGIN SELECT RAISE(ABORT, 'consents cannot be deleted'); END;
+
+-- REPLACE would otherwise overwrite a row without firing the triggers above.
+CREATE TRIGGER audit_keeps_the_first BEFORE INSERT ON audit WHEN EXISTS (SELECT 1 FROM audit WHERE key_id = NEW.key_id AND seq = NEW.seq) BEGIN SELECT RAISE(IGNORE); END;
+CREATE TRIGGER checkpoints_keep_the_first BEFORE INSERT ON checkpoints WHEN EXISTS (SELECT 1 FROM checkpoints WHERE key_id = NEW.key_id AND (seq = NEW.seq OR first_seq = NEW.first_seq)) BEGIN SELECT RAISE(IGNORE); END;
+CREATE TRIGGER consents_keep_the_first BEFORE INSERT ON consents WHEN EXISTS (SELECT 1 FROM consents WHERE key_id = NEW.key_id AND seq = NEW.seq) BEGIN SELECT RAISE(IGNORE); END;

@@ -70,7 +70,7 @@ impl App {
             };
             let request = Request::new_with_init(
                 COMMAND_URL,
-                RequestInit::new().with_method(Method::Post).with_body(Some(json::write(command).into())),
+                RequestInit::new().with_method(Method::Put).with_body(Some(json::write(command).into())),
             )?;
             Ok::<Result<T, Denial>, worker::Error>(serde_json::from_str(
                 &object.fetch_with_request(request).await?.text().await?,

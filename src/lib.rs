@@ -25,6 +25,9 @@ async fn fetch(request: web_sys::Request, env: Env, _context: Context) -> worker
     let (platform, request) = (Platform::new(env), Request::new(request));
     let (started, request_id) = (platform.now(), || request_id(&*platform));
     let (route, reply) = match (App::new(&platform), request.path()) {
+        _ if !request.has_plain_origin() => {
+            ("unknown", Reply::errors(400, ["the Host header is not a host and a port"]))
+        }
         (Err(missing), _) => ("setup", Reply::errors(503, [missing])),
         (Ok(app), "/mcp") => match edge::forward(&app, &request).await {
             // The key's object answered, and wrote the log line.

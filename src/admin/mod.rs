@@ -46,6 +46,10 @@ pub async fn serve(app: App, request: &Request) -> Reply {
 async fn route(office: &Office, request: &Request) -> Result<Reply, Error> {
     let (method, query) = (request.method(), Query::new(request.query()));
     let path: Vec<_> = request.path().trim_end_matches('/').split('/').skip(2).collect();
+    // `?dry_run=true` must not be passed over on a route that has no dry run.
+    if method != "GET" && path.first() != Some(&"policy") {
+        query.only(&[])?;
+    }
     Ok(match (method.as_str(), path.as_slice()) {
         ("GET", ["policy"]) => Reply::json(200, &office.policy(None).await?),
         ("PUT", ["policy"]) => {

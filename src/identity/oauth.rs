@@ -67,6 +67,9 @@ pub fn challenge(app: &App, request: &Request, reply: Reply) -> Reply {
 pub fn with_grant(request: &Request, grant: &Grant) -> Result<web_sys::Request, JsValue> {
     let url = format!("{}{GRANTED_PATH}", request.origin());
     let granted = web_sys::Request::new_with_str_and_init(&url, request.raw().unchecked_ref())?;
+    let as_put = web_sys::RequestInit::new();
+    as_put.set_method("PUT");
+    let granted = web_sys::Request::new_with_request_and_init(&granted, &as_put)?;
     granted.headers().set("authorization", &URL_SAFE_NO_PAD.encode(json::write(grant)))?;
     Ok(granted)
 }

@@ -19,9 +19,10 @@ use self::store::SqlStore;
 use crate::app::App;
 use crate::edge::reject;
 use crate::identity::oauth;
-use crate::platform::{BodyError, Platform, Reply, Request};
+use crate::platform::{BodyError, FREE_BYTES, Platform, Reply, Request};
 
-/// The edge forwards agents' requests to two other paths and nowhere else, so only the Worker can reach this.
+/// The edge passes on only POSTs to `/mcp`. What the Worker vouches for, a command or a grant, comes
+/// as a PUT to another path, so an outside request would have to be misread twice to pose as either.
 pub const COMMAND_URL: &str = "https://object/command";
 
 /// `worker`'s own wrapper would parse each request and rebuild each response, on every call.
@@ -53,6 +54,7 @@ impl KeyObject {
         future_to_promise(async move {
             let response = match request.path() {
                 "/mcp" => running.serve(presented_token(&request), request).await,
+                _ if request.method() != "PUT" => Err("only the Worker may ask this".into()),
                 oauth::GRANTED_PATH => {
                     let grant = oauth::grant_of(&request).ok_or("the grant is unreadable")?;
                     running.serve(Credential::Grant(grant), request).await
@@ -75,9 +77,12 @@ impl KeyObject {
 impl Running {
     async fn serve(&self, credential: Credential, request: Request) -> Result<web_sys::Response, JsValue> {
         let limit = self.app.db.refresh_policy().await.rulebook.unwrap_or_default().policy.limits.body_bytes;
+        // A dead token is read only far enough to be told so.
+        let dead = self.gate.refuses(&credential);
         // The lease on the body's memory lasts as long as the call.
-        let (body, _lease) = match request.body(limit).await {
+        let (body, _lease) = match request.body(if dead { limit.min(FREE_BYTES) } else { limit }).await {
             Ok(body) => body,
+            Err(_) if dead => Default::default(),
             Err(error) => return self.unreadable(&error).into_response(),
         };
         let (origin, gone) = (request.origin().to_owned(), request.gone());

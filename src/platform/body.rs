@@ -48,7 +48,7 @@ pub(super) struct Body {
     pub length: Option<usize>,
     pool: Pool,
     reader: Option<Reader>,
-    received: usize,
+    pub received: usize,
     pub finished: bool,
     pub lease: Option<Lease>,
 }
@@ -87,6 +87,7 @@ impl Body {
         }
         let part = self.skip().await?.map(|part| part.to_vec());
         self.received += part.as_ref().map_or(0, Vec::len);
+        self.lease.iter().for_each(|lease| lease.fill(self.received));
         Ok(part)
     }
 

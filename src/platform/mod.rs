@@ -26,7 +26,8 @@ use worker::{Env, web_sys};
 
 pub use self::body::BodyError;
 pub use self::crypto::signed_by;
-use self::memory::{FREE_BYTES, Pool};
+pub use self::memory::FREE_BYTES;
+use self::memory::Pool;
 pub use self::reply::{Reply, with_headers};
 pub use self::request::Request;
 pub use self::text::with_constant;
@@ -141,7 +142,8 @@ impl Host for Platform {
 
     fn reserve(&self, bytes: usize) -> Task<'static, Box<dyn Any>> {
         Box::pin(async move {
-            Box::new(if bytes > FREE_BYTES { Some(Pool::Requests.lease(bytes).await) } else { None }) as Box<dyn Any>
+            let lease = if bytes > FREE_BYTES { Some(Pool::Requests.lease(bytes).await) } else { None };
+            Box::new(lease.inspect(|lease| lease.fill(bytes))) as Box<dyn Any>
         })
     }
 

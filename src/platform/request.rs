@@ -20,7 +20,7 @@ const DRAIN: Span = Span(250);
 pub struct Request {
     raw: web_sys::Request,
     headers: Headers,
-    /// Already normalised by the runtime.
+    /// As the client wrote it, which [`Request::has_plain_origin`] must vouch for.
     url: String,
 }
 
@@ -46,6 +46,13 @@ impl Request {
         self.split().0
     }
 
+    /// A Host header can hold `#`, `?` or `\`. The URL would then have one path here, and another
+    /// once the runtime had parsed it on the way to an object.
+    pub fn has_plain_origin(&self) -> bool {
+        let host = self.origin().split_once("://").map_or("", |(_, host)| host);
+        !host.is_empty() && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:[]".contains(&byte))
+    }
+
     pub fn path(&self) -> &str {
         self.split().1.split('?').next().unwrap_or_default()
     }
@@ -64,15 +71,12 @@ impl Request {
     /// The body, refused as soon as it passes `limit`, and the lease on its memory if it is large.
     pub async fn body(&self, limit: usize) -> Result<(Vec<u8>, Option<Lease>), BodyError> {
         let mut body = Body::new(self.raw.unchecked_ref::<Message>().clone(), &self.headers, Pool::Requests);
-        let mut bytes = Vec::new();
-        while body.length.unwrap_or(0).max(bytes.len()) <= limit {
+        // Kept in parts, so that memory is taken by what has come and not by what is promised.
+        let mut parts = Vec::new();
+        while body.length.unwrap_or(0).max(body.received) <= limit {
             match body.next().await.map_err(|_| BodyError::Broken)? {
-                None => return Ok((bytes, body.lease)),
-                Some(whole) if body.finished => bytes = whole,
-                Some(part) => {
-                    bytes.reserve(body.length.unwrap_or(0).saturating_sub(bytes.len()));
-                    bytes.extend(part);
-                }
+                Some(part) => parts.push(part),
+                None => return Ok((parts.concat(), body.lease)),
             }
         }
         let discard = async { while let Ok(Some(_)) = body.skip().await {} };

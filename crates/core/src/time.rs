@@ -15,6 +15,9 @@ pub struct Timestamp(pub u64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(pub u64);
 
+/// The end of the year 9999. RFC 3339 cannot write a later time.
+const LAST_MILLIS: u64 = 253_402_300_799_999;
+
 impl Timestamp {
     pub fn from_http_date(text: &str) -> Option<Self> {
         u64::try_from(DateTime::parse_from_rfc2822(text).ok()?.timestamp_millis()).ok().map(Self)
@@ -25,8 +28,7 @@ impl Timestamp {
     }
 
     pub fn date_time(self) -> DateTime<Utc> {
-        let millis = i64::try_from(self.0).ok();
-        millis.and_then(DateTime::from_timestamp_millis).unwrap_or(DateTime::<Utc>::MAX_UTC)
+        DateTime::from_timestamp_millis(self.0.min(LAST_MILLIS).cast_signed()).unwrap_or_default()
     }
 }
 
@@ -94,7 +96,7 @@ impl FromStr for Timestamp {
         let text = text.trim();
         DateTime::parse_from_rfc3339(text)
             .or_else(|_| DateTime::parse_from_rfc3339(&format!("{text}T00:00:00Z")))
-            .map(|time| Self(u64::try_from(time.timestamp_millis()).unwrap_or(0)))
+            .map(|time| Self(u64::try_from(time.timestamp_millis()).unwrap_or(0).min(LAST_MILLIS)))
             .map_err(|_| format!("`{text}` is not a time; write it like 2027-01-31T09:00:00Z"))
     }
 }

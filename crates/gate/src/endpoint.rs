@@ -107,6 +107,12 @@ impl Gate {
         unless(gone, self.respond(listener, envelope)).await.flatten().unwrap_or(Response::Accepted)
     }
 
+    /// Whether `credential` is not this key's, or no longer holds.
+    pub fn refuses(&self, credential: &Credential) -> bool {
+        let caller = self.account(|account| account.authenticate(credential, None, self.host.now()));
+        caller.is_err_and(|refusal| refusal.code == Code::Unauthorized)
+    }
+
     /// Methods that reach no upstream and change nothing. They are neither counted nor audited.
     fn answer_at_once(&self, request: &Request, caller: &Caller, snapshot: &crate::Snapshot) -> Option<Answer> {
         Some(match (request.method, snapshot.rulebook.as_deref()) {

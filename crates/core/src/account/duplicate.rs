@@ -39,16 +39,17 @@ struct Ended {
 
 impl Account {
     /// None for a call that needs no such guard.
-    pub(super) fn check_duplicate(&self, plan: &Plan<'_>, now: Timestamp) -> Result<Option<Write>, Refusal> {
+    pub(super) fn check_duplicate(&self, plan: &Plan<'_>, row: &Row, now: Timestamp) -> Result<Option<Write>, Refusal> {
         let tool = plan.guarded.tool;
         if !tool.writes() || tool.idempotent {
             return Ok(None);
         }
-        // Bound arguments stay out: one bound to a version would make every repeat look new.
-        let members =
-            plan.arguments.as_object().into_iter().flatten().filter(|(name, _)| !tool.bind.contains_key(name.as_str()));
+        // An argument that is bound to a version or to the time would make every repeat look new.
+        let varies = |name: &str| tool.bind.get(name).is_some_and(|bound| bound.uses("state") || bound.uses("now"));
+        let members = plan.arguments.as_object().into_iter().flatten().filter(|(name, _)| !varies(name));
         let arguments = json::digest(&members.map(|(name, value)| (name.clone(), json::digest(value))).collect());
-        let parts = [plan.guarded.name.as_bytes(), arguments.as_bytes()];
+        let parts =
+            [plan.guarded.name.as_bytes(), row.tenant.as_deref().unwrap_or_default().as_bytes(), arguments.as_bytes()];
         // A write from before the secret was rotated is still known, under its old digest.
         let mut digests = self.keyring.signatures(Purpose::WriteDigest, &parts).map(hex::encode);
         let known = digests.find_map(|digest| {

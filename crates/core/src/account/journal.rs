@@ -18,6 +18,8 @@ use crate::time::Timestamp;
 
 pub(super) const BATCH_ROWS: u64 = 1000;
 const BATCH_BYTES: usize = 512 * 1024;
+/// A batch ends on a whole record, and D1 takes no value over 2 MB.
+const RECORD_BYTES: usize = 256 * 1024;
 const PREFIX: &str = "journal/";
 
 #[derive(Default)]
@@ -84,6 +86,10 @@ impl Journal {
             self.unsaved.get_or_insert_with(|| (Header { since: now.0, ..Header::default() }, String::new()));
         header.marks.push(mark);
         rows.extend([if rows.is_empty() { "" } else { "," }, &text]);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.unsaved.as_ref().is_some_and(|(_, rows)| rows.len() >= RECORD_BYTES)
     }
 
     pub fn save(&mut self, records: &mut Records) {

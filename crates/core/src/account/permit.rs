@@ -53,7 +53,7 @@ impl Account {
         if plan.guarded.tool.effect == Effect::Read && plan.tier == Tier::Auto && plan.spend.is_empty() {
             return Ok(Permit { plan });
         }
-        let write = self.check_duplicate(&plan, now)?;
+        let write = self.check_duplicate(&plan, ticket.row(), now)?;
         self.check_budgets(ticket, &plan.spend, policy, now)?;
 
         self.charge(&plan.spend, now);

@@ -41,7 +41,7 @@ impl Account {
         now: Timestamp,
     ) -> Result<(Proposal, bool), Refusal> {
         self.expire_proposals(now)?;
-        self.check_duplicate(plan, now)?;
+        self.check_duplicate(plan, ticket.row(), now)?;
         self.check_budgets(ticket, &plan.spend, policy, now)?;
         let row = ticket.row();
         let fingerprint = Fingerprint::of(plan, row.tenant.as_deref());

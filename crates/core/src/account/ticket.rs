@@ -144,6 +144,9 @@ impl Account {
             entry.alerts.push(Alert::new(Kind::OutcomeUnknown, []));
         }
         self.journal.append(&self.keyring, &mut entry.row, entry.mark, now);
+        if self.journal.is_full() {
+            self.journal.save(&mut self.records);
+        }
         for mut alert in entry.alerts {
             if let Value::Object(fields) = json!(entry.row) {
                 alert.data.extend(fields);

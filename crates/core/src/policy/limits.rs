@@ -25,6 +25,7 @@ pub struct Limits {
     #[serde(deserialize_with = "days::<30, _>")]
     pub approval_ttl: Span,
     /// Zero lets a write that succeeded be sent again at once.
+    #[serde(deserialize_with = "up_to_days::<30, _>")]
     pub duplicate_window: Span,
     #[serde(deserialize_with = "size::<{ 16 * MIB }, _>")]
     pub body_bytes: usize,
@@ -102,7 +103,12 @@ fn size<'de, const MAX: u64, D: Deserializer<'de>>(deserializer: D) -> Result<us
 }
 
 pub(super) fn days<'de, const MAX: u64, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
+    let span = Some(up_to_days::<MAX, D>(deserializer)?).filter(|span| *span > Span(0));
+    span.ok_or_else(|| de::Error::custom("this duration must be above zero"))
+}
+
+fn up_to_days<'de, const MAX: u64, D: Deserializer<'de>>(deserializer: D) -> Result<Span, D::Error> {
     let most = Span::DAY.times(MAX);
-    let span = Some(Span::deserialize(deserializer)?).filter(|span| (Span(1)..=most).contains(span));
-    span.ok_or_else(|| de::Error::custom(format_args!("this duration must be above zero and at most {most}")))
+    let span = Some(Span::deserialize(deserializer)?).filter(|span| *span <= most);
+    span.ok_or_else(|| de::Error::custom(format_args!("this duration can be at most {most}")))
 }

@@ -6,12 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sluice_rest::{Operation, Route};
+use sluice_screen::is_hidden_character;
 
 use super::{Kind, Policy, Problem, Tool, suggestion};
 use crate::json;
 use crate::protocol::{Era, header};
 use crate::schema::Schema;
 
+/// Anything shorter would match ordinary words.
+const MIN_SECRET_BYTES: usize = 8;
 const MAX_DEFINITION_BYTES: usize = 512 * 1024;
 
 /// By the tool's name in the policy.
@@ -191,6 +194,31 @@ impl Definition {
             Value::Object(tool)
         };
         (self != other).then(|| json!(json::differences(&flat(self), &flat(other), 20)))
+    }
+
+    /// Agents read a definition as it is pinned. This spells out the characters in it that a person
+    /// reviewing it would not see, and takes out the upstream's own `secret`.
+    pub fn cleaned(mut self, secret: &str) -> Self {
+        let mut pending = vec![&mut self.tool];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => {
+                    if secret.len() >= MIN_SECRET_BYTES {
+                        *text = text.replace(secret, "[redacted]");
+                    }
+                    if text.contains(is_hidden_character) {
+                        *text = text
+                            .chars()
+                            .map(|c| if is_hidden_character(c) { c.escape_unicode().to_string() } else { c.into() })
+                            .collect();
+                    }
+                }
+                Value::Array(items) => pending.extend(items),
+                Value::Object(members) => pending.extend(members.values_mut()),
+                _ => {}
+            }
+        }
+        self
     }
 
     pub fn input_schema(&self) -> &Value {

@@ -45,11 +45,11 @@ impl Answer {
     }
 
     /// An upstream's JSON-RPC error.
-    pub fn error(error: Screened, status: u16) -> Self {
+    pub fn error(error: Screened, status: u16, outcome: Outcome) -> Self {
         Self {
             status,
             kind: Kind::Error,
-            verdict: Verdict::new(Outcome::Error, "upstream_error"),
+            verdict: Verdict::new(outcome, "upstream_error"),
             ..Self::own(error.into_json())
         }
     }

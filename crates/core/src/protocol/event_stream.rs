@@ -8,6 +8,10 @@ pub struct Reader {
     /// The last chunk ended in a carriage return, whose line feed may open the next.
     after_return: bool,
     started: bool,
+    /// The last `id`, from which the stream can be resumed.
+    pub last_id: Option<String>,
+    /// The last `retry`: how many milliseconds to wait before resuming.
+    pub retry: Option<u64>,
 }
 
 impl Reader {
@@ -28,6 +32,11 @@ impl Reader {
         events
     }
 
+    /// Drops what a closed stream left unfinished, and keeps its place.
+    pub fn restart(&mut self) {
+        *self = Self { last_id: self.last_id.take(), retry: self.retry, ..Self::default() };
+    }
+
     /// Whether the event that is not complete yet opens like a JSON-RPC result.
     pub fn holds_result(&self) -> bool {
         let opening: Vec<u8> = self.data.iter().chain(&self.line).take(128).copied().collect();
@@ -42,6 +51,9 @@ impl Reader {
         if line.is_empty() {
             return Some(std::mem::take(&mut self.data)).filter(|data| !data.trim_ascii().is_empty());
         }
+        let field = |name: &[u8]| std::str::from_utf8(line.strip_prefix(name)?).ok().map(str::trim);
+        self.last_id = field(b"id:").map(str::to_owned).or(self.last_id.take());
+        self.retry = field(b"retry:").and_then(|millis| millis.parse().ok()).or(self.retry);
         let value = line.strip_prefix(b"data:")?;
         if !self.data.is_empty() {
             self.data.push(b'\n');

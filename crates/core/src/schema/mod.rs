@@ -1,5 +1,6 @@
 //! Checking arguments against a tool's JSON Schema.
 
+mod effort;
 mod pattern;
 mod spelling;
 
@@ -20,6 +21,8 @@ const UNSEEN: &str = "https://sluice.invalid/arguments";
 pub struct Schema {
     schemas: Schemas,
     root: SchemaIndex,
+    /// The schema itself, where it has references and so may be recursive.
+    referring: Option<Value>,
 }
 
 impl Schema {
@@ -41,6 +44,9 @@ impl Schema {
 
     /// The error names arguments and never quotes a value, which may have been restored or bound.
     pub fn validate(&self, arguments: &Value) -> Result<(), String> {
+        if self.referring.as_ref().is_some_and(|schema| effort::is_excessive(schema, arguments)) {
+            return Err("the arguments are nested too deeply to be checked against this schema".into());
+        }
         self.schemas.validate(arguments, self.root).map_err(|error| {
             let mut faults = Vec::new();
             collect(&error, &mut faults);
@@ -55,10 +61,16 @@ impl Schema {
         let explain = |error: CompileError| {
             format!("{error:#}").replace(location, "schema").split_whitespace().collect::<Vec<_>>().join(" ")
         };
+        let referring = schema.to_string().contains("$ref").then(|| schema.clone());
         compiler.add_resource(location, schema).map_err(explain)?;
         let root = compiler.compile(location, &mut schemas).map_err(explain)?;
-        Ok(Self { schemas, root })
+        Ok(Self { schemas, root, referring })
     }
+}
+
+/// The part of `root` that a schema's `$ref` points to.
+fn referent<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    root.pointer(schema.get("$ref")?.as_str()?.strip_prefix('#')?)
 }
 
 fn collect(error: &ValidationError<'_, '_>, faults: &mut Vec<String>) {

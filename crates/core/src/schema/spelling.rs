@@ -67,7 +67,7 @@ fn alternatives<'a>(root: &'a Value, schemas: impl IntoIterator<Item = &'a Value
     let mut found: Vec<_> = schemas.into_iter().collect();
     let mut next = 0;
     while let Some(schema) = found.get(next).copied() {
-        let target = schema.get("$ref").and_then(Value::as_str).and_then(|to| root.pointer(to.strip_prefix('#')?));
+        let target = super::referent(root, schema);
         let parts =
             ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema.get(keyword)?.as_array()).flatten();
         for part in target.into_iter().chain(parts) {

@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 use sluice_core::account::Permit;
+use sluice_core::audit::Outcome;
 use sluice_core::json::Object;
 use sluice_core::policy::{Guarded, Upstream};
 use sluice_core::protocol::upstream::{Message, Reply};
@@ -143,10 +144,13 @@ impl<'a> Call<'a> {
             Heard::Instead(answer) => return Ok(answer),
             Heard::Reply(Reply::Result(result)) => screen_result(&mut self.screen, &result).map(Answer::result),
             Heard::Reply(reply) => {
+                // These two are to JSON-RPC what a 5xx and a timeout are to HTTP.
+                let undecided =
+                    self.ticket.has_written() && matches!(reply.error_code(), Some(error::INTERNAL | error::TIMED_OUT));
                 let status = if stateless && reply.error_code() == Some(error::MISSING_CAPABILITY) { 400 } else { 200 };
-                self.screen
-                    .message(rules, &reply.error_for(self.at.client.era), Kind::Error)
-                    .map(|error| Answer::error(error, status))
+                self.screen.message(rules, &reply.error_for(self.at.client.era), Kind::Error).map(|error| {
+                    Answer::error(error, status, if undecided { Outcome::Unknown } else { Outcome::Error })
+                })
             }
         };
         screened.map_err(too_large)
@@ -169,7 +173,7 @@ impl<'a> Call<'a> {
                     Some(stream) => stream,
                     unsent => unsent.insert(link.send(outgoing).await?),
                 };
-                stream.next().await
+                link.next(stream, outgoing).await
             };
             let message = match self.unless_cancelled(manner, unless(&mut deadline, next)).await {
                 Ok(message) => message.unwrap_or(Err(Failure::TimedOut(timeout))),

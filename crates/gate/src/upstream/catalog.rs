@@ -102,7 +102,9 @@ async fn tools(
             .map_err(|error| Failure::Declined(format!("sent a tool list that cannot be read ({error})")))?;
         for tool in page.get("tools").and_then(Value::as_array).into_iter().flatten() {
             if let Some(name) = tool.get("name").and_then(Value::as_str) {
-                tools.entry(name.to_owned()).or_insert_with(|| Ok(Definition { tool: tool.clone(), route: None }));
+                tools
+                    .entry(name.to_owned())
+                    .or_insert_with(|| Ok(Definition { tool: tool.clone(), route: None }.cleaned(&door.credential)));
             }
         }
         match page.get("nextCursor").and_then(Value::as_str) {
@@ -140,8 +142,14 @@ async fn operations(
     let document = OpenApi::parse(json::without_bom(&text)).map_err(unusable)?;
     let ids =
         wanted.map_or_else(|| document.operation_ids(), |wanted| wanted.iter().map(|id| (*id).to_owned()).collect());
-    let definition =
-        |id: String| (id.clone(), document.operation(&id).map(|operation| Definition::from_operation(&id, operation)));
+    let definition = |id: String| {
+        (
+            id.clone(),
+            document
+                .operation(&id)
+                .map(|operation| Definition::from_operation(&id, operation).cleaned(&door.credential)),
+        )
+    };
     Ok(Offer { era: None, tools: ids.into_iter().map(definition).collect() })
 }
 

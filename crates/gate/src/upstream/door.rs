@@ -41,7 +41,7 @@ pub struct Target<'a> {
 pub(super) struct Door<'a> {
     pub target: Target<'a>,
     /// The secret, or for OAuth the access token that it bought.
-    credential: String,
+    pub credential: String,
     derived: RefCell<Vec<String>>,
 }
 

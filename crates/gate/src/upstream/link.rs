@@ -11,7 +11,7 @@ use sluice_core::json::{self, Object};
 use sluice_core::key::Key;
 use sluice_core::policy::Kind;
 use sluice_core::protocol::Era;
-use sluice_core::protocol::upstream::Reply;
+use sluice_core::protocol::upstream::{Message, Reply};
 use sluice_core::time::Span;
 use sluice_rest::Request;
 use sluice_screen::Screen;
@@ -99,6 +99,10 @@ impl<'a> Link<'a> {
             return Err(Failure::Ungreeted);
         }
         self.door.request(&self.greeting, outgoing).await
+    }
+
+    pub async fn next(&self, messages: &mut Messages, outgoing: &Outgoing) -> Result<Message, Failure> {
+        self.door.next(&self.greeting, messages, &outgoing.headers).await
     }
 
     /// Answers a request that the upstream made on the way. If that fails, it will not reply.

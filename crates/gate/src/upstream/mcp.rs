@@ -9,12 +9,15 @@ use sluice_core::protocol::upstream::{Message, Reply};
 use sluice_core::protocol::{
     self, Era, HANDSHAKE_VERSION, Method, STATELESS_VERSION, error, event_stream, header, meta,
 };
+use sluice_core::time::Span;
 use sluice_rest::Request;
 
 use super::door::Door;
 use super::{Failure, read_body};
 use crate::HttpResponse;
 
+/// The least wait before resuming a stream.
+const RESUME_AFTER: Span = Span(100);
 const MAX_ERROR_BYTES: usize = 256 * 1024;
 
 /// How to address an upstream, as the handshake settled it.
@@ -129,13 +132,7 @@ impl Door<'_> {
         let mut response = self.post(greeting, "POST", headers, Some(outgoing.body(greeting.era))).await?;
         let limit = self.target.max_bytes;
         let first = match response.status() {
-            200..300
-                if response
-                    .header("content-type")
-                    .is_some_and(|kind| header::is_media_type(&kind, "text/event-stream")) =>
-            {
-                None
-            }
+            200..300 if is_event_stream(&*response) => None,
             200..300 => {
                 let message = Message::parse(&read_body(&mut *response, limit).await?)
                     .filter(|message| matches!(message, Message::Reply { .. }));
@@ -153,6 +150,29 @@ impl Door<'_> {
             allowance: limit,
             limit,
         })
+    }
+
+    /// The next message. An older server may close a stream that has event ids and expect the client
+    /// to come back for the rest, which sends nothing again.
+    pub(super) async fn next(
+        &self,
+        greeting: &Greeting,
+        messages: &mut Messages,
+        headers: &[(String, String)],
+    ) -> Result<Message, Failure> {
+        loop {
+            let lost = match messages.next().await {
+                Err(lost @ Failure::Lost(_)) if greeting.era == Era::Handshake => lost,
+                message => return message,
+            };
+            let Some(last_id) = messages.events.last_id.clone() else { return Err(lost) };
+            self.target.host.sleep(messages.events.retry.map_or(RESUME_AFTER, Span).max(RESUME_AFTER)).await;
+            let headers = [headers, &[("last-event-id".into(), last_id)]].concat();
+            let resumed = self.post(greeting, "GET", headers, None).await.ok();
+            messages.response =
+                resumed.filter(|response| response.status() == 200 && is_event_stream(&**response)).ok_or(lost)?;
+            messages.events.restart();
+        }
     }
 
     /// Sends a notification, or a reply to the upstream's own request.
@@ -261,4 +281,8 @@ impl Messages {
             }
         }
     }
+}
+
+fn is_event_stream(response: &dyn HttpResponse) -> bool {
+    response.header("content-type").is_some_and(|kind| header::is_media_type(&kind, "text/event-stream"))
 }
