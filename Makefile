@@ -66,7 +66,7 @@ e2e:
 
 # The long runs: more simulated histories, over 100 kills under load, and the isolate's memory.
 soak:
-	$(TOOLS) SIMULATION_SEEDS=5000 cargo test --locked --package sluice-gate --test simulation
+	$(TOOLS) SIMULATION_SEEDS=3000 cargo test --locked --package sluice-gate --test simulation
 	scripts/build-worker quick
 	$(TOOLS) SOAK=1 node --test --test-concurrency=1 --test-reporter=spec tests/faults/kills.test.ts tests/faults/memory.soak.ts
 

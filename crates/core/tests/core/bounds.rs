@@ -43,3 +43,13 @@ fn an_evaluation_takes_100_000_steps_and_no_more() {
     assert_eq!(pairs(315).unwrap(), "true");
     assert_fails(pairs(317), "more than 100000 steps");
 }
+
+#[test]
+fn a_small_request_cannot_expand_into_lists_of_over_12_mebibytes() {
+    let copies = |count: usize| {
+        let args = json!({"ids": vec![0; count], "text": "x".repeat(30_000)});
+        eval("size(args.ids.map(id, {'to': id, 'text': args.text}))", &args.to_string())
+    };
+    assert_eq!(copies(400).unwrap(), "400");
+    assert_fails(copies(420), "more than 12582912 bytes");
+}

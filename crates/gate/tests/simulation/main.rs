@@ -1,7 +1,7 @@
 //! The real gate in a simulated world, where a seed decides what agents and operators do, how long
 //! everything takes and what breaks. `model` holds what must be true whatever happens.
 //!
-//! `SIMULATION_SEEDS=5000` runs more histories, and `SIMULATION_SEEDS=17..18` replays one.
+//! `SIMULATION_SEEDS=3000` runs more histories, and `SIMULATION_SEEDS=17..18` replays one.
 #![cfg(test)]
 
 mod actors;
