@@ -206,7 +206,7 @@ impl<'a> Screen<'a> {
             token_formats: parts.secrets,
             policy_secrets: parts.secrets,
             invisible: parts.untrusted,
-            false_masks: parts.untrusted,
+            false_masks: parts.personal || parts.untrusted,
             false_fences: parts.untrusted,
             remember_all: false,
         }

@@ -138,6 +138,15 @@ fn a_file_that_is_read_edited_and_written_back_differs_only_by_the_edit() {
 }
 
 #[test]
+fn text_that_imitates_a_mask_can_be_written_back_with_the_fence_off() {
+    let gateway = Gateway::default();
+    let rules = Rules { parts: Parts { untrusted: false, ..Parts::default() }, ..Rules::default() };
+    let file = "A mask reads [email#handle]. Ask ana@example.com";
+    let read = gateway.read(&rules, &text_result(file));
+    assert_eq!(gateway.write(read["content"][0]["text"].as_str().unwrap()).unwrap(), file);
+}
+
+#[test]
 fn a_mask_alone_is_restored_to_its_value_not_its_spelling() {
     let gateway = Gateway::default();
     let read: Value = serde_json::from_str(&gateway.text(r#"{"phone":4155550142,"e":"a\u0040example.com"}"#)).unwrap();
