@@ -17,15 +17,17 @@ pub(super) fn passes_luhn(digits: &[u8]) -> bool {
 pub(super) fn is_card(digits: &[u8]) -> bool {
     let is_issued = matches!(
         (digits.len(), value(digits, 0..4)),
-        (12, 604 | 5018 | 5020 | 5038 | 5893 | 6304 | 6390 | 6759 | 6761..=6763) | (13, 4000..=4999) | (14, 3000..=3059 | 3600..=3699 | 3800..=3899)
+        (12, 604 | 5018 | 5020 | 5038 | 5600..=5899 | 6304 | 6390 | 6759 | 6761..=6763)
+            | (13, 4000..=4999)
+            | (14, 3000..=3059 | 3600..=3699 | 3800..=3899)
             | (15, 1800 | 2131 | 3400..=3499 | 3700..=3799)
-            | (16, 2200..=2720 | 3500..=3599 | 4000..=6999)
+            | (16, 2200..=2720 | 3500..=3599 | 4000..=6999 | 8100..=8199)
             | (19, 4000..=4999 | 6200..=6299)
     );
-    is_issued && passes_luhn(digits) && !is_barcode(digits)
+    is_issued && passes_luhn(digits)
 }
 
-fn is_barcode(digits: &[u8]) -> bool {
+pub(super) fn is_barcode(digits: &[u8]) -> bool {
     let weighted = digits.iter().zip([1, 3].into_iter().cycle()).map(|(&digit, weight)| u32::from(digit) * weight);
     digits.len() == 13 && weighted.sum::<u32>() % 10 == 0
 }

@@ -57,7 +57,8 @@ pub(super) fn known_part(text: &str, mut at: usize, end: usize, known: &mut Know
 fn identify(text: &str, start: usize, end: usize, labels: &mut Labels) -> Option<Hit> {
     let word = text.span(start..end).as_bytes();
     let opens_like_iban = matches!(word, [b'A'..=b'z', b'A'..=b'z', b'0'..=b'9', b'0'..=b'9', ..]);
-    if opens_like_iban && let Some(end) = iban::end(text, start, false) {
+    let iban = if opens_like_iban { iban::ends(text, start) } else { iban::Ends::default() };
+    if let Some(end) = iban.by_check.filter(|end| iban.by_length == Some(*end)) {
         return Some(Hit::new(start..end, Class::Iban));
     }
     // Hashes and most names have small letters. Codes on documents have none.
@@ -66,10 +67,10 @@ fn identify(text: &str, start: usize, end: usize, labels: &mut Labels) -> Option
     }
     let is_code = LENGTHS.contains(&word.len()) && word.iter().filter(|b| b.is_ascii_digit()).count() >= 4;
     let Label { sense, distance } = (is_code || opens_like_iban).then(|| labels.of(start..end, [0; 2]))?;
+    let named_end = iban.by_length.filter(|_| sense == Sense::Is(Class::Iban));
     match sense {
-        Sense::Is(Class::Iban) if opens_like_iban && let Some(end) = iban::end(text, start, true) => {
-            Some(Hit::labelled(start..end, Class::Iban))
-        }
+        Sense::Harmless => None,
+        _ if let Some(end) = iban.by_check.max(named_end) => Some(Hit::labelled(start..end, Class::Iban)),
         Sense::Is(Class::Phone | Class::Email | Class::Card) => None,
         Sense::Is(class) if is_code && distance == 0 => Some(Hit::labelled(start..end, class)),
         _ => None,

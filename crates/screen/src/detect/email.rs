@@ -36,13 +36,15 @@ pub(crate) fn find(text: &str, at: usize, labels: &mut Labels) -> Option<Hit> {
 
 fn local_start(text: &str, sign: usize) -> usize {
     let (mut at, mut start) = (sign, sign);
+    // Thai has no spaces, so the words before a name in Latin letters are no part of it.
+    let is_native = is_other_letter(text.char_before(sign));
     loop {
         let c = text.char_before(at);
         let length = match percent_escape(text, at.wrapping_sub(3)) {
             Some(b'+' | b'.' | b'-' | b'_' | b'\'' | 0x80..) => 3,
             Some(_) => return start,
             None if follows_escape(text, at) => return start,
-            None if is_letter(c) || c.is_ascii_digit() || c == '_' => {
+            None if is_letter(c) || c.is_ascii_digit() || c == '_' || (is_native && is_other_letter(c)) => {
                 start = at - c.len_utf8();
                 c.len_utf8()
             }
@@ -67,6 +69,11 @@ fn is_name_prefix(text: &str, letter: usize) -> bool {
     matches!(text.byte(letter), b'o' | b'O' | b'd' | b'D')
 }
 
+/// Letters and their marks from Armenian to Khmer, with Hebrew, Arabic and the scripts of India.
+fn is_other_letter(c: char) -> bool {
+    matches!(c, '\u{531}'..='\u{17dd}') && !matches!(c, '،' | '؛' | '؟' | '۔' | '।')
+}
+
 fn is_full_width(c: char) -> bool {
     matches!(c, '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ')
 }
@@ -74,13 +81,25 @@ fn is_full_width(c: char) -> bool {
 /// Where the host name at `start` ends, and where the last label ends that could be a top level.
 fn domain_end(text: &str, start: usize) -> (usize, Option<usize>) {
     let (mut at, mut end) = (start, None);
-    let in_label = |c: char| is_letter(c) || c.is_ascii_digit() || c == '-' || is_zero_width(c) || is_full_width(c);
+    // Only a host that begins in another script goes on in it. Otherwise the sentence does.
+    let is_native = |c: char| is_cjk(c) || is_other_letter(c);
+    let begins_native = is_native(text.char_at(start));
+    let in_label = |c: char| {
+        is_letter(c)
+            || c.is_ascii_digit()
+            || c == '-'
+            || is_zero_width(c)
+            || is_full_width(c)
+            || (begins_native && is_native(c))
+    };
     loop {
         let rest = text.after(at);
         let label = rest.before(rest.find(|c| !in_label(c)).unwrap_or(rest.len()));
-        let top = match label.has_at(0, "xn--") {
-            true => label,
-            false => label.split(['-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9']).next().unwrap_or(""),
+        let top = match label.char_at(0) {
+            _ if label.has_at(0, "xn--") => label,
+            // Nearly all Chinese top levels have two characters.
+            first if is_cjk(first) => label.before(label.floor_char_boundary(6)),
+            _ => label.split(|c: char| c == '-' || c.is_ascii_digit() || is_cjk(c)).next().unwrap_or(""),
         };
         let top = top.trim_end_matches(is_zero_width);
         if at > start && top.len() >= 2 && !is_file_type(top) {

@@ -4,44 +4,60 @@ use crate::text::{Text, is_zero_width};
 
 const SHORTEST: usize = 15;
 const LONGEST: usize = 34;
+/// The length of an MD5 hash or a bare UUID.
+const HASH: usize = 32;
 
-/// Where the IBAN that begins at `start` ends. Its country fixes its length, unless it is
-/// `labelled`, and then the check digits find its end.
-pub(super) fn end(text: &str, start: usize, labelled: bool) -> Option<usize> {
-    let country = [text.byte(start), text.byte(start + 1)].map(|b| b.to_ascii_uppercase());
-    let length = length_in(&country);
-    if !text.byte(start + 3).is_ascii_digit() || (length.is_none() && !labelled) {
-        return None;
+/// Where an IBAN could end.
+#[derive(Default)]
+pub(super) struct Ends {
+    /// After as many characters as its country uses.
+    pub by_length: Option<usize>,
+    /// Where its check digits hold: at its country's length, or else the furthest such place.
+    pub by_check: Option<usize>,
+}
+
+/// Reads the word or the groups at `start`, which open with two letters and two digits.
+pub(super) fn ends(text: &str, start: usize) -> Ends {
+    let length = length_in(&[text.byte(start), text.byte(start + 1)].map(|b| b.to_ascii_uppercase()));
+    let mut ends = Ends::default();
+    // Small letters that name no country open a hash.
+    if length.is_none() && text.byte(start).is_ascii_lowercase() {
+        return ends;
     }
     let fold = |rest: u32, c: char| {
         let value = c.to_digit(36).unwrap_or(0);
         (rest * if value > 9 { 100 } else { 10 } + value) % 97
     };
     let head = text.span(start..start + 4);
-    let (mut rest, mut count, mut gap) = (0, 4, 0);
+    let (mut rest, mut count, mut gap, mut is_regular) = (0, 4, 0, true);
     for (offset, c) in text.after(start + 4).char_indices() {
         if !c.is_ascii_alphanumeric() {
             gap += 1;
             if gap > 2 || !(matches!(c, ' ' | '-' | '.' | '\u{a0}') || is_zero_width(c)) {
                 break;
             }
+            is_regular &= c == ' ' && count % 4 == 0;
             continue;
         }
         (rest, count, gap) = (fold(rest, c), count + 1, 0);
+        is_regular &= !c.is_ascii_lowercase();
         let end = start + 4 + offset + 1;
-        let is_valid = || count >= SHORTEST && head.chars().fold(rest, fold) == 1;
-        let fits = match length == Some(count) {
-            true => labelled || is_valid(),
-            false => labelled && is_valid(),
-        };
-        if fits && !text.byte(end).is_ascii_alphanumeric() {
-            return Some(end);
+        if count >= SHORTEST && !text.byte(end).is_ascii_alphanumeric() {
+            let is_valid = head.chars().fold(rest, fold) == 1;
+            if length == Some(count) {
+                ends.by_length = Some(end);
+                if is_valid {
+                    return Ends { by_check: Some(end), ..ends };
+                }
+            } else if is_valid && is_regular && count != HASH {
+                ends.by_check = Some(end);
+            }
         }
         if count == LONGEST {
             break;
         }
     }
-    None
+    ends
 }
 
 #[rustfmt::skip]

@@ -49,7 +49,7 @@ pub(super) fn pair_sense<'t>(first: impl Fn() -> &'t str, second: &str) -> Optio
     let may_pair = matches!(
         second,
         b"id" | b"number" | b"numero" | b"security" | b"social" | b"card" | b"mail" | b"me" | b"app"
-            | b"line" | b"license" | b"licence" | b"fiscal" | b"code"
+            | b"line" | b"license" | b"licence" | b"fiscal" | b"code" | b"time"
     );
     let word = may_pair.then(first)?;
     let sense = match (fold(word)?.all(), second) {
@@ -64,6 +64,7 @@ pub(super) fn pair_sense<'t>(first: impl Fn() -> &'t str, second: &str) -> Optio
         (b"my" | b"her" | b"his" | b"your" | b"their" | b"our" | b"new" | b"this" | b"best", b"number")
         | (b"meu" | b"seu" | b"nosso" | b"novo" | b"mi" | b"su" | b"tu" | b"nuevo" | b"mon", b"numero")
         | (b"direct" | b"main" | b"office" | b"support", b"line") => Calling,
+        (b"country" | b"area", b"code") | (b"any", b"time") => Filler,
         (b"e", b"mail") => Is(Email),
         (b"gift" | b"sim" | b"loyalty", b"card") => Harmless,
         _ => return None,
@@ -113,7 +114,7 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"portable" | b"handy" | b"mobil" | b"mobiel" | b"cellulare" | b"rufnummer" | b"gsm"
         | b"shouji" | b"dianhua" => Is(Phone),
         b"call" | b"called" | b"calling" | b"caller" | b"callback" | b"dial" | b"dialed" | b"dialled"
-        | b"ring" | b"rang" | b"reach" | b"reached" | b"reachable" | b"contact" | b"contacted"
+        | b"ring" | b"rang" | b"reach" | b"reachable" | b"contact" | b"contacted"
         | b"texted" | b"sms" | b"voicemail" | b"ligue" | b"ligar" | b"liga" | b"ligou" | b"liguei"
         | b"ligacao" | b"chame" | b"chamar" | b"chama" | b"chamada" | b"contato" | b"contate"
         | b"contatar" | b"fale" | b"falar" | b"disque" | b"contacto" | b"contacte" | b"contactar"
@@ -154,18 +155,18 @@ fn latin_sense(word: &[u8]) -> Option<Sense> {
         | b"seguimiento" | b"importe" | b"monto" | b"precio" | b"cantidad" | b"fecha"
         | b"transaccion" | b"expediente" | b"serie" | b"commande" | b"facture" | b"bestellung"
         | b"bestellnummer" | b"rechnung" | b"users" | b"visits" | b"views" | b"followers"
-        | b"downloads" | b"flight" | b"sid" | b"claim" | b"task" | b"parcel" | b"package" | b"record"
+        | b"downloads" | b"flight" | b"sid" | b"claim" | b"task" | b"parcel" | b"package"
         | b"bill" | b"fee" | b"quote" | b"contract" | b"subscription" | b"incident" | b"event"
-        | b"thread" | b"conversation" | b"campaign" | b"voucher" | b"coupon" | b"error" | b"guia"
+        | b"thread" | b"conversation" | b"campaign" | b"voucher" | b"coupon" | b"guia"
         | b"contrato" | b"processo" | b"caso" | b"compra" | b"paquete" | b"pacote" | b"recibo" => Harmless,
         b"account" | b"acct" | b"conta" | b"cuenta" | b"routing" | b"document" | b"documento"
-        | b"doc" | b"member" | b"policy" => Other,
+        | b"doc" | b"member" | b"policy" | b"record" | b"error" => Other,
         b"text" | b"message" | b"msg" | b"mensagem" | b"mensagen" | b"mensaje" | b"line" | b"linha"
         | b"linea" | b"available" | b"touch" | b"try" | b"talk" | b"speak" | b"chat" | b"notify"
         | b"answer" | b"desk" | b"reception" | b"support" | b"suporte" | b"soporte" | b"recado"
         | b"atende" | b"atendimento" | b"retorno" | b"retornar" | b"retorne" | b"avisar" | b"avise"
         | b"avisame" | b"atiende" | b"atencion" | b"disponivel" | b"disponible" | b"hablar"
-        | b"ask" | b"fala" | b"localizar" | b"encontrar" | b"hold" | b"find" => Message,
+        | b"ask" | b"fala" | b"localizar" | b"encontrar" | b"hold" | b"find" | b"reached" => Message,
         b"number" | b"numero" | b"nummer" => Number,
         b"home" | b"work" | b"office" | b"main" | b"direct" | b"t" | b"m" | b"fixo" | b"fijo"
         | b"comercial" | b"residencial" | b"casa" | b"oficina" => Place,

@@ -1,7 +1,7 @@
 //! Decides what a run of digits is, from its shape, its check digits and the words around it. The
 //! more common a shape is among harmless numbers, the more its label has to say.
 
-use super::checksum::{is_card, is_cnpj, is_cpf, is_resident_id, is_ssn, passes_luhn, starts_with_date};
+use super::checksum::{is_barcode, is_card, is_cnpj, is_cpf, is_resident_id, is_ssn, passes_luhn, starts_with_date};
 use super::label::{self, Label, Labels};
 use super::lexicon::Sense;
 use super::phone::{self, Fit};
@@ -29,6 +29,9 @@ pub(crate) fn find(
     }
     if let Some(end) = date_end(text, at) {
         *next = end;
+        return None;
+    }
+    if digits_end - at == 2 && ends_time(text, at) {
         return None;
     }
     let run = Run::read(text, at);
@@ -68,6 +71,11 @@ pub(crate) fn date_end(text: &str, at: usize) -> Option<usize> {
     }
 }
 
+/// Whether the digits at `at` are the minutes or seconds of a time, which begin no number.
+fn ends_time(text: &str, at: usize) -> bool {
+    text.behind(at, 1) == b':' && text.behind(at, 2).is_ascii_digit() && !text.behind(at, 3).is_ascii_alphabetic()
+}
+
 /// A run in its text. Its label is looked up only if a decision needs it.
 struct Setting<'s, 't> {
     text: &'s str,
@@ -104,7 +112,7 @@ impl<'s> Setting<'s, '_> {
         let loose = fitting(Fit::Loose).filter(|loose| {
             exact.is_none_or(|exact| {
                 let more = loose.digits.len().saturating_sub(exact.digits.len());
-                more > 1 && !exact.is_unbroken() && loose.digits.len() <= 13 && exact.digits.len() < 11
+                more > 1 && !exact.is_unbroken() && loose.digits.len() <= 14 && exact.digits.len() < 11
             })
         });
         let number = loose.or(exact).filter(|_| !is_joined)?;
@@ -125,12 +133,12 @@ impl<'s> Setting<'s, '_> {
             }
             b"ddd.ddd.ddd-dd" => (Class::Cpf, false),
             b"dd.ddd.ddd/dddd-dd" => (Class::Cnpj, false),
-            b"ddd-dd-dddd" if is_ssn(digits) => (Class::Ssn, false),
+            b"ddd-dd-dddd" | b"ddd dd dddd" if is_ssn(digits) => (Class::Ssn, false),
             _ if is_resident_id(digits) && number.has_only(b" -") => {
                 let is_named = self.label().sense == Sense::Is(Class::ResidentId);
                 return (is_named || !self.is_attached(number)).then_some(Class::ResidentId);
             }
-            _ if is_card(digits) && is_card_grouping(number) => {
+            _ if is_card(digits) && is_written_as_card(number) => {
                 let is_only_reading = self
                     .run
                     .numbers()
@@ -138,9 +146,7 @@ impl<'s> Setting<'s, '_> {
                     .is_some_and(|longest| longest.end == number.end || longest.groups().next_back() != Some(4));
                 (Class::Card, number.is_unbroken() || !is_only_reading)
             }
-            _ if !number.is_unbroken()
-                && !matches!(shape, b"ddd ddd ddd dd" | b"ddd ddd ddd-dd" | b"ddd.ddd.ddd.dd") =>
-            {
+            _ if !number.is_unbroken() && !matches!(shape, b"ddd ddd ddd dd" | b"ddd ddd ddd-dd") => {
                 return None;
             }
             _ if is_cpf(digits) => (Class::Cpf, true),
@@ -155,7 +161,8 @@ impl<'s> Setting<'s, '_> {
             _ if self.is_attached(number) || self.is_quantity(number) => None,
             _ if class == Class::Card && !is_plain => Some(class),
             Label { sense: Sense::Harmless, distance: 1.. } if !is_plain => Some(class),
-
+            // People and companies are filed under their tax numbers, but not under their cards.
+            Label { sense: Sense::Harmless, distance: 2.. } if class != Class::Card => Some(class),
             _ => (!self.is_harmless()).then_some(class),
         }
     }
@@ -174,7 +181,8 @@ impl<'s> Setting<'s, '_> {
         let fits = |number: &Number| {
             let count = number.digits.len();
             let is_part = self.is_attached(number) && (distance > 0 || number.is_unbroken());
-            if !is_direct && (is_part || self.is_quantity(number)) {
+            let is_in_row = matches!(sense, Sense::Link | Sense::Number) && self.has_next_group(number);
+            if !is_direct && (is_part || is_in_row || self.is_quantity(number)) {
                 return false;
             }
             !phone::is_date(number)
@@ -232,6 +240,7 @@ impl<'s> Setting<'s, '_> {
             around.any(|c| is_cjk(c) || matches!(c, '０'..='９'))
         };
         let is_evident = match number.digits {
+            digits if (10..=14).contains(&digits.len()) && phone::has_extension(text, number) => true,
             _ if !number.is_unbroken() => phone::is_distinctive(number) && !self.is_in_dump(number),
             digits if phone::is_chinese_mobile(digits) => near_chinese(),
             // WhatsApp's form of a Brazilian or Chinese mobile: international, with no plus.
@@ -261,9 +270,17 @@ impl<'s> Setting<'s, '_> {
     /// Whether it is one part of a longer name, such as `build-20270102-07`.
     fn is_attached(&self, number: &Number) -> bool {
         let (text, start) = (self.text, self.run.start);
-        let joins = matches!(text.behind(start, 1), b'-' | b'_' | b'.' | b'/');
+        let joins = match text.behind(start, 1) {
+            // A step of a path can be a whole value, if its punctuation says so.
+            b'/' => number.is_unbroken() || number.has(b'/') || text.behind(start, 2).is_ascii_digit(),
+            before => matches!(before, b'-' | b'_' | b'.'),
+        };
         number.attached
             || (joins && text.behind(start, 2).is_ascii_alphanumeric() && !text.has_at(start.wrapping_sub(6), "wa.me/"))
+    }
+
+    fn has_next_group(&self, number: &Number) -> bool {
+        self.text.byte(number.end) == b' ' && (1..=3).all(|ahead| self.text.byte(number.end + ahead).is_ascii_digit())
     }
 
     /// Whether it is a stretch of a longer row of pairs, as in a hex dump.
@@ -297,18 +314,19 @@ fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
     let has_trunk = matches!(number.digits, [0, 1..=9, ..]) && number.digits.len() <= 11;
     let fewest = match (sense, number.is_unbroken(), distance) {
         (Sense::Number | Sense::Link, true, _) if has_trunk => 10,
-        (Sense::Number, true, 0) if phone::is_chinese_mobile(number.digits) => 11,
+        (Sense::Number, true, _) if phone::is_chinese_mobile(number.digits) => 11,
         (Sense::Number | Sense::Link, true, _) => return false,
         // After a bare preposition, "1000-2000" is a range.
         (Sense::Link, false, _) if !number.has(b' ') || number.digits.len() > 11 => return false,
         (Sense::Link, false, _) if phone::is_thousands(number) && !has_trunk => return false,
         (Sense::Link, false, _) => 8,
-        (Sense::Party, true, _) => 10,
+        (Sense::Party, true, _) => 10 - usize::from(has_trunk),
         (Sense::Number, false, 1..) => 8,
-        (_, true, 0) => 7,
-        (_, true, 1) => 8,
+        (_, true, 0) | (Sense::Is(_), true, ..=2) => 7,
+        (_, true, ..=3) => 8,
         (_, true, _) => 9,
         (_, false, 0 | 1) if !is_weak => 6,
+        (Sense::Is(_), false, 2) => 6,
         (_, false, _) => 7,
     };
     // Spain and Portugal group their nine digits as amounts are grouped.
@@ -319,9 +337,9 @@ fn is_likely_phone(number: &Number, sense: Sense, distance: u8) -> bool {
         && !(is_amount || is_serial || is_round || phone::is_timestamp(number) || phone::is_other_number(number))
 }
 
-fn is_card_grouping(number: &Number) -> bool {
+fn is_written_as_card(number: &Number) -> bool {
     let mut groups = number.groups();
-    number.is_unbroken()
+    (number.is_unbroken() && !is_barcode(number.digits))
         || (number.has_only(b" -.")
             && groups.next() == Some(4)
             && groups.rev().skip(1).all(|length| length == 4 || length == 6))

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::checksum::{starts_with_date, value};
 use super::run::Number;
+use crate::text::Text;
 
 /// How well the digits after a `+` fit the numbering plan of the country that they begin with.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +31,7 @@ pub(super) fn international(number: &Number, prefix: usize) -> Fit {
         Fit::None
     } else if lengths.contains(&national) || lengths.contains(&(national - trunk)) {
         Fit::Exact
-    } else if digits.len() >= 11 || (digits.len() >= 10 && !number.is_unbroken() && !is_thousands(number)) {
+    } else if digits.len() >= 11 || (digits.len() >= fewest + 2 && !is_thousands(number)) {
         Fit::Loose
     } else {
         Fit::None
@@ -42,13 +43,14 @@ pub(super) fn international(number: &Number, prefix: usize) -> Fit {
 pub(super) fn is_distinctive(number: &Number) -> bool {
     let Number { digits, shape, .. } = *number;
     let first = number.groups().next().unwrap_or(0);
-    let is_area = |at: usize| value(digits, at..at + 1) >= 2;
     match shape {
-        b"ddd-ddd-dddd" | b"ddd.ddd.dddd" => is_area(0),
-        b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" => value(digits, 0..1) == 1 && is_area(1),
+        b"ddd-ddd-dddd" | b"ddd.ddd.dddd" | b"ddd ddd-dddd" | b"ddd ddd dddd" => true,
+        // The trunk prefixes of North America and of Russia.
+        b"d-ddd-ddd-dddd" | b"d.ddd.ddd.dddd" | b"d ddd-ddd-dddd" | b"d ddd ddd dddd" | b"d ddd ddd dd dd"
+        | b"d ddd ddd-dd-dd" => matches!(digits.first(), Some(1 | 8)),
         b"dd ddddd-dddd" | b"dd ddddddddd" | b"dd d dddd dddd" | b"dd-ddddd-dddd" | b"dd ddddd dddd"
         | b"dd d dddd-dddd" => value(digits, 2..3) == 9,
-        b"dd dddd-dddd" => value(digits, 2..4) > 20,
+        b"dd dddd-dddd" => !matches!(value(digits, 2..4), 19 | 20),
         b"ddd dd dd dd" => value(digits, 0..1) >= 6,
         b"dd dd ddddd-dddd" | b"dd dd dddd-dddd" => value(digits, 0..2) == 55,
         b"ddd dddd dddd" | b"ddd-dddd-dddd" if is_chinese_mobile(digits) => true,
@@ -59,14 +61,22 @@ pub(super) fn is_distinctive(number: &Number) -> bool {
         }
         _ if digits.starts_with(&[0, 0]) => first <= 5 && digits.len() >= 11 && international(number, 2) == Fit::Exact,
         _ => {
-            let has_one_separator = [b" ", b"-", b"."].iter().any(|only| number.has_only(*only));
+            // `02134-1234` is a postal code.
+            let fewest = if first == 5 { 10 } else { 9 };
             digits.first() == Some(&0)
                 && (2..=5).contains(&first)
-                && (10..=11).contains(&digits.len())
-                && has_one_separator
+                && (fewest..=11).contains(&digits.len())
+                && (number.has_only(b" -") || number.has_only(b"."))
                 && number.groups().all(|length| length > 1)
         }
     }
+}
+
+/// Whether `x204` or `ext. 204` follows.
+pub(super) fn has_extension(text: &str, number: &Number) -> bool {
+    let rest = text.after(number.end + usize::from(text.byte(number.end) == b' '));
+    let extension = ["x", "ext. ", "ext.", "ext "].iter().find_map(|word| rest.strip_prefix(word));
+    extension.is_some_and(|digits| (2..=5).contains(&digits.skip(0, |b| b.is_ascii_digit())))
 }
 
 pub(super) fn is_chinese_mobile(digits: &[u8]) -> bool {

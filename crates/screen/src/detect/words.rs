@@ -41,6 +41,8 @@ struct Reading<'t> {
     says_number: bool,
     /// The value is headed "Office:" or the like.
     says_place: bool,
+    /// The value is the end of a longer row of digit groups, which a mere hint does not split.
+    is_tail: bool,
 }
 
 impl Reading<'_> {
@@ -56,10 +58,20 @@ impl Reading<'_> {
                 }
                 // "Phone 2:" and "tel2=" are labels still.
                 let is_ordinal = at - self.at == 1 && self.assigns;
-                if !is_ordinal && !follows_escape(text, at) {
+                // The later groups of "order 1234 5678 9012" have the label of the first.
+                let next_end = text.skip(at + 1, |b| b.is_ascii_digit());
+                let is_earlier_group = self.words == 0
+                    && text.byte(at) == b' '
+                    && (2..=5).contains(&(next_end - at))
+                    && !(matches!(text.byte(next_end), b'-' | b'.') && text.byte(next_end + 1).is_ascii_digit());
+                self.is_tail |= is_earlier_group && at - self.at > 2;
+                if !is_ordinal && !is_earlier_group && !follows_escape(text, at) {
                     self.distance += 1;
                     self.names_value = self.is_name;
                 }
+            }
+            '☎' | '✆' | '📞' | '📱' | '📲' => {
+                return Some(Label { sense: Sense::Is(Class::Phone), distance: self.distance });
             }
             c if is_letter(c) || is_cjk(c) => return self.word(is_cjk(c)),
             c => self.punctuation(c),
@@ -139,14 +151,18 @@ impl Reading<'_> {
                 self.names_value = self.is_name;
                 self.linked |= self.distance == 0;
             }
-            // An order's id is harmless. An id of something unknown may be a person's.
+            // An order's id is harmless. A bare id may be a person's, and an id of something unknown more so.
             Some(Sense::Harmless) if self.names_value && says("id") && self.sense_before() != Some(Sense::Harmless) => {
-                return Some(Label { sense: Sense::Harmless, distance: 1 });
+                let is_of_unknown = self.sense_before().is_none() && !self.word_before().is_empty();
+                return Some(Label { sense: Sense::Harmless, distance: 1 + u8::from(is_of_unknown) });
             }
             Some(Sense::Harmless) if self.names_value => return self.head().or(harmless),
             Some(Sense::Harmless) => self.distance += 2,
-            Some(Sense::Other) if self.distance == 0 && self.names_value => return found(Sense::Other),
+            Some(Sense::Other) if self.distance == 0 && self.names_value => return self.head().or(found(Sense::Other)),
             Some(Sense::Message) if !self.assigns && self.distance <= 2 && (self.linked || says("text")) => {
+                return found(Sense::Calling);
+            }
+            Some(Sense::Message) if says("text") && !is_first && self.distance == 0 && !self.is_name => {
                 return found(Sense::Calling);
             }
             // In `alloc_cell(100000)` and `TX_RING = …` the word is code.
@@ -156,7 +172,6 @@ impl Reading<'_> {
                 let is_phone = self.says_number || self.sense_before() == Some(Sense::Is(Class::Phone));
                 return found(if is_phone { Sense::Is(Class::Phone) } else { Sense::Party });
             }
-
             Some(sense @ (Sense::Is(_) | Sense::Calling)) => return found(sense),
             Some(Sense::Message | Sense::Other | Sense::About) | None => {
                 self.says_number |= is_first && sense == Some(Sense::Message) && !self.is_name;
@@ -169,22 +184,25 @@ impl Reading<'_> {
         None
     }
 
-    /// In "the phone for this order is …", the order only says which phone.
+    /// In "the phone for this order is …", the order only says which phone. Words that the lexicon
+    /// lacks can be part of such a phrase if it opens with "of".
     fn head(&self) -> Option<Label> {
         let has_room =
             self.text.before(self.at).bytes().rev().take(REACH).filter(|b| matches!(b, b' ' | b'_')).nth(1).is_some();
         if !has_room || (self.words == 0 && !self.assigns) {
             return None;
         }
-        let (mut at, mut is_linked) = (self.at, false);
-        for _ in 0..4 {
+        let (mut at, mut is_linked, mut is_plain) = (self.at, false, true);
+        for _ in 0..9 {
             at = at.checked_sub(1).filter(|&gap| matches!(self.text.byte(gap), b' ' | b'_'))?;
             let (length, sense) = term_before(self.text, at);
             at -= length;
-            match sense? {
-                sense @ Sense::Is(_) if is_linked => return Some(Label { sense, distance: 1 }),
-                Sense::Link | Sense::Of => is_linked = true,
-                Sense::Filler | Sense::Number => {}
+            match sense {
+                Some(sense @ Sense::Is(_)) if is_linked => return Some(Label { sense, distance: 1 }),
+                Some(Sense::Of) => is_linked = true,
+                Some(Sense::Link | Sense::Number) => is_linked |= is_plain,
+                Some(Sense::Filler) => {}
+                None if length > 0 && !self.says_number && !self.is_name => (is_linked, is_plain) = (false, false),
                 _ => return None,
             }
         }
@@ -192,13 +210,17 @@ impl Reading<'_> {
     }
 
     fn sense_before(&self) -> Option<Sense> {
+        lexicon::sense(self.word_before())
+    }
+
+    fn word_before(&self) -> &str {
         let gap = usize::from(matches!(self.text.behind(self.at, 1), b'_' | b' ' | b'-'));
-        lexicon::sense(word_before(self.text, self.at - gap))
+        word_before(self.text, self.at - gap)
     }
 
     fn unlabelled(&self) -> Label {
         let sense = match self.distance {
-            _ if self.is_name => Sense::Filler,
+            _ if self.is_name || self.is_tail => Sense::Filler,
             _ if self.says_number => Sense::Number,
             0 if self.says_place => Sense::Party,
             _ if self.locates => Sense::Link,

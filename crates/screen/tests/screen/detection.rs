@@ -84,6 +84,64 @@ fn a_national_number_needs_words_that_say_phone() {
 }
 
 #[test]
+fn a_distinctive_national_form_or_an_extension_needs_no_label() {
+    check(&[
+        "⟦phone 123-456-7890⟧, ⟦phone 415 555 0142⟧, ⟦phone 8 800 555 01 42⟧, ⟦phone 02-555 0142⟧, ⟦phone +1234567890⟧",
+        "Noted ⟦phone 4155550142⟧x204 and ⟦phone 4155550143⟧ ext. 12",
+        "GET /people/⟦phone 415-555-0142⟧/notes",
+        "Boston 02134-1234, 1920x1080, order 415 555 0142",
+        "Your number is INV/2027/60194. We called on 30/06/2007 04:45",
+    ]);
+}
+
+#[test]
+fn a_label_reaches_over_the_words_that_qualify_it() {
+    check(&[
+        "The phone number of the guest who made the booking is ⟦phone 4155550142⟧",
+        "Telefone do responsável pelo pedido: ⟦phone 1155550142⟧",
+        "Phone on record: ⟦phone 4155550142⟧",
+        "Phone number updated: ⟦phone 4155550142⟧",
+        "Text me: ⟦phone 4155550142⟧",
+        "📞 ⟦phone 55550142⟧",
+        r#"{"phone_with_country_code": "⟦phone 14155550142⟧", "text": "4820055501"}"#,
+        "The phone of the guest came with order number 4820055501",
+        "Sales reached 48200555 in May",
+    ]);
+}
+
+#[test]
+fn groups_of_digits_are_judged_together() {
+    check(&[
+        "Tracking number: 5673 9178 7988",
+        "Your order number is 9400 1867 5537 8970 8790 91",
+        "Running on 4921 8019 2252 now",
+        "2027-01-02 10:00:00 ⟦card 4111 1111 1111 1111⟧ declined",
+    ]);
+}
+
+#[test]
+fn check_digits_outweigh_only_a_vague_label() {
+    check(&[
+        r#"{"person_id": "⟦cpf 52998224725⟧", "supplierId": "⟦cnpj 11444777000161⟧"}"#,
+        r#"{"id": 52998224725, "order_id": 11144477735, "page_id": "4111111111111111"}"#,
+        "Customer record: ⟦card 4111111111111111⟧",
+        "Error: ⟦ssn 078 05 1120⟧ not found",
+        "Paid into ⟦iban GB60TSBB9653146982143⟧ and ⟦iban CO92 LWXT 2345 5139 0578 1⟧",
+        "Shipment CO92LWXT2345513905781",
+    ]);
+}
+
+#[test]
+fn an_address_in_any_script_is_masked_without_the_words_around_it() {
+    check(&[
+        "⟦email יעל.עובד@example.com⟧, ⟦email ریحانه@example.com⟧، ⟦email अजय.शर्मा@example.com⟧",
+        "邮箱：⟦email 用户@例子.测试⟧谢谢",
+        "ติดต่อ⟦email ana@example.com⟧ครับ",
+        "谢谢@张三，明天见",
+    ]);
+}
+
+#[test]
 fn a_column_heading_labels_its_cells() {
     check(&[
         "\u{feff}name,order_id,phone\r\n\"Lima, Ana\",4820055501,⟦phone 4155550142⟧\r\nBo,4820055502,⟦phone 4155550143⟧\r\n",
