@@ -41,7 +41,7 @@ class Values:
             "international phone": lambda: self.example(pick(international)),
             "national phone": lambda: self.example(PhoneNumberFormat.NATIONAL),
             "local phone": lambda: self.faker(language).phone_number(),
-            "email": lambda: self.faker(language).email(safe=False),
+            "email": lambda: self.email(self.faker(language)),
             "cpf": lambda: pick([brazil.cpf, brazil.ssn])(),
             "cnpj": lambda: pick([brazil.cnpj, brazil.company_id])(),
             "ssn": self.fakers["en_US"].ssn,
@@ -55,9 +55,13 @@ class Values:
         dates = ["%Y-%m-%d", "%d/%m/%Y %H:%M", "%Y%m%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%c"]
         ids = ["%#######", "%#########", "%##########", "%###############", "ORD-########"]
         ids += ["###-#######-#######", "%###-####-####", "INV/2027/#####", "%#################"]
+        ids += ["%### #### ####", "1Z###AA1##########", "9400 1### #### #### #### ##", "SF#############"]
 
         def seconds() -> int:
             return between(1_400_000_000, 1_900_000_000)
+
+        def endpoint() -> str:
+            return f"{fake.ipv4()}:{fake.port_number()}"
 
         def amount() -> str:
             text = f"{between(100, 10**11) / 100:,.2f}"
@@ -67,14 +71,20 @@ class Values:
         return {
             "id": lambda: fake.numerify(pick(ids)),
             "date": lambda: fake.date_time_between_dates(1_000_000_000, 1_900_000_000).strftime(pick(dates)),
-            "timestamp": lambda: str(seconds()) + fake.numerify(pick(["", "###", "######", ".###"])),
+            "timestamp": lambda: str(seconds()) + fake.numerify(pick(["", "###", "######", "#########", ".###"])),
             "amount": amount,
             "version": lambda: fake.numerify(pick(["%.#.##", "v%.##.#.###", "1%#.0.####.##", "pkg@%.#.#"])),
             "hash": lambda: pick([fake.sha1(), fake.sha256(), fake.md5(), fake.uuid4(), fake.sha1()[:8]]),
-            "address": lambda: pick([fake.ipv4, fake.ipv6, fake.mac_address])(),
+            "address": lambda: pick([fake.ipv4, fake.ipv6, fake.mac_address, endpoint])(),
             "barcode": lambda: pick([fake.ean13, fake.ean8, fake.isbn13, fake.isbn10])(),
             "position": lambda: f"{fake.latitude()}, {fake.longitude()}",
         }
+
+    def email(self, fake: Faker) -> str:
+        """One in ten keeps the accents or the script of its owner's name."""
+        if self.random.random() < 0.9:
+            return fake.email(safe=False)
+        return f"{fake.first_name().split()[0]}@{fake.free_email_domain()}"
 
     def example(self, style: int) -> str:
         return phonenumbers.format_number(self.random.choice(self.examples), style)
