@@ -226,7 +226,7 @@ impl Form {
                 .map(|error| format!(": {} (at character {} of its line {})", error.msg, error.pos.1, error.pos.0));
             format!("this expression does not compile{}", first.unwrap_or_default())
         })?;
-        loops::rewrite(&mut program);
+        loops::rewrite(&mut program)?;
         let mut variables: Vec<_> = program.references().variables().into_iter().map(str::to_owned).collect();
         variables.sort_unstable();
         Ok(Self::Program { program, variables })

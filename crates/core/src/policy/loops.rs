@@ -15,6 +15,7 @@ use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
 /// What one evaluation may put into lists.
 pub const MAX_LIST_BYTES: usize = 12 << 20;
+const MAX_DEPTH: usize = 100;
 /// About what a value takes up beside its text.
 const VALUE_BYTES: usize = 64;
 
@@ -35,35 +36,41 @@ pub(super) fn begin_evaluation() {
     ALLOWANCE.set(MAX_LIST_BYTES);
 }
 
-pub(super) fn rewrite(root: &mut IdedExpr) {
-    let mut pending = vec![root];
-    while let Some(node) = pending.pop() {
-        match &mut node.expr {
-            Expr::Call(call) => pending.extend(call.args.iter_mut().chain(call.target.as_deref_mut())),
-            Expr::Select(select) => pending.push(&mut select.operand),
-            Expr::List(list) => {
-                list.elements.iter_mut().for_each(|element| pass_through(WEIGHED, element));
-                pending.extend(&mut list.elements);
-            }
-            Expr::Map(map) => {
-                for entry in &mut map.entries {
-                    if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-                        pending.extend([&mut entry.key, &mut entry.value]);
-                    }
-                }
-            }
-            Expr::Comprehension(each) => {
-                pass_through(IN_ORDER, &mut each.iter_range);
-                pending.extend([
-                    &mut each.iter_range,
-                    &mut each.accu_init,
-                    &mut each.loop_cond,
-                    &mut each.loop_step,
-                    &mut each.result,
-                ]);
-            }
-            _ => {}
+/// Evaluation recurses, and the parser's own limit does not count a chain such as `1 + 1 + …`. So
+/// this walk is also where an expression that is too deep is refused.
+pub(super) fn rewrite(root: &mut IdedExpr) -> Result<(), String> {
+    let mut level = vec![root];
+    for _ in 0..MAX_DEPTH {
+        level = level.into_iter().flat_map(rewritten_children).collect();
+        if level.is_empty() {
+            return Ok(());
         }
+    }
+    Err(format!("this expression is nested too deeply: more than {MAX_DEPTH} operations, one inside another"))
+}
+
+fn rewritten_children(node: &mut IdedExpr) -> Vec<&mut IdedExpr> {
+    match &mut node.expr {
+        Expr::Call(call) => call.args.iter_mut().chain(call.target.as_deref_mut()).collect(),
+        Expr::Select(select) => vec![&mut select.operand],
+        Expr::List(list) => {
+            list.elements.iter_mut().for_each(|element| pass_through(WEIGHED, element));
+            list.elements.iter_mut().collect()
+        }
+        Expr::Map(map) => map.entries.iter_mut().flat_map(|entry| entry_parts(&mut entry.expr)).collect(),
+        Expr::Struct(message) => message.entries.iter_mut().flat_map(|entry| entry_parts(&mut entry.expr)).collect(),
+        Expr::Comprehension(each) => {
+            pass_through(IN_ORDER, &mut each.iter_range);
+            vec![&mut each.iter_range, &mut each.accu_init, &mut each.loop_cond, &mut each.loop_step, &mut each.result]
+        }
+        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Vec::new(),
+    }
+}
+
+fn entry_parts(entry: &mut EntryExpr) -> Vec<&mut IdedExpr> {
+    match entry {
+        EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
+        EntryExpr::StructField(field) => vec![&mut field.value],
     }
 }
 
