@@ -20,6 +20,11 @@ use crate::app::App;
 use crate::identity::oauth;
 use crate::platform::{Platform, Reply, Request};
 
+#[event(start)]
+fn start() {
+    platform::schedule_with_promises();
+}
+
 #[event(fetch)]
 async fn fetch(request: web_sys::Request, env: Env, _context: Context) -> worker::Result<web_sys::Response> {
     let (platform, request) = (Platform::new(env), Request::new(request));

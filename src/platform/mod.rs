@@ -158,6 +158,17 @@ impl Host for Platform {
     }
 }
 
+/// Each time a future wakes, the executor calls `queueMicrotask`, which here is a call into the
+/// runtime. If it does not see that function when it starts, it uses a promise, which V8 handles alone.
+pub fn schedule_with_promises() {
+    let (global, name) = (js_sys::global(), JsValue::from("queueMicrotask"));
+    if let Ok(original) = Reflect::get(&global, &name) {
+        Reflect::set(&global, &name, &JsValue::UNDEFINED).ok();
+        spawn_local(async {});
+        Reflect::set(&global, &name, &original).ok();
+    }
+}
+
 /// The message of a JavaScript exception.
 pub fn describe(error: &JsValue) -> String {
     let message = error.dyn_ref::<js_sys::Error>().map(|error| error.message().into());

@@ -1,7 +1,6 @@
 //! Outgoing HTTP, over the network or a service binding.
 
 use js_sys::{JSON, Promise};
-use serde::{Serialize, Serializer};
 use sluice_core::json;
 use sluice_gate::{HttpRequest, HttpResponse, Task};
 use wasm_bindgen::prelude::{JsCast, JsValue, wasm_bindgen};
@@ -17,9 +16,6 @@ extern "C" {
     #[wasm_bindgen(catch, js_name = fetch)]
     fn fetch_from_network(url: &str, init: &JsValue) -> Result<Promise, JsValue>;
 }
-
-/// Headers as an object, which the runtime reads much faster than a list of pairs.
-struct Record<'a>(&'a [(String, String)]);
 
 struct Fetched {
     status: u16,
@@ -42,11 +38,8 @@ pub(super) async fn fetch(binding: Option<Binding>, request: HttpRequest) -> Res
 
 fn send(binding: Option<&Binding>, request: HttpRequest) -> Result<(Promise, Connection), JsValue> {
     // As one string, the method and all the headers cross into JavaScript at once.
-    let init = format!(
-        r#"{{"method":"{}","redirect":"manual","headers":{}}}"#,
-        request.method,
-        json::write(&Record(&request.headers))
-    );
+    let init =
+        format!(r#"{{"method":"{}","redirect":"manual","headers":{}}}"#, request.method, json::write(&request.headers));
     let init: RequestInit = JSON::parse(&init)?.unchecked_into();
     let controller = AbortController::new()?;
     init.set_signal(Some(&controller.signal()));
@@ -65,12 +58,6 @@ fn without_url(error: JsValue) -> String {
     let message = describe(&error).to_lowercase();
     let kinds = ["connection lost", "connection refused", "dns", "certificate", "invalid header", "invalid url"];
     kinds.into_iter().find(|kind| message.contains(kind)).unwrap_or("the request failed").into()
-}
-
-impl Serialize for Record<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
-    }
 }
 
 impl HttpResponse for Fetched {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use js_sys::Uint8Array;
+use js_sys::{JSON, Uint8Array};
 use serde::Serialize;
 use serde_json::json;
 use sluice_core::json;
@@ -14,7 +14,7 @@ type Headers = Vec<(&'static str, String)>;
 
 thread_local! {
     /// Nearly every response has the status and the headers of the one before.
-    static LAST_INIT: RefCell<Option<(u16, Headers, web_sys::ResponseInit)>> = const { RefCell::new(None) };
+    static LAST_INIT: RefCell<Option<(u16, Headers, JsValue)>> = const { RefCell::new(None) };
 }
 
 pub struct Reply {
@@ -62,17 +62,15 @@ impl Reply {
         let init = LAST_INIT.with_borrow_mut(|last| match last {
             Some((status, headers, init)) if *status == self.status && *headers == self.headers => Ok(init.clone()),
             _ => {
-                let (init, headers) = (web_sys::ResponseInit::new(), web_sys::Headers::new()?);
-                self.headers.iter().try_for_each(|(name, value)| headers.append(name, value))?;
-                init.set_status(self.status);
-                init.set_headers(&headers);
+                let init =
+                    JSON::parse(&format!(r#"{{"status":{},"headers":{}}}"#, self.status, json::write(&self.headers)))?;
                 *last = Some((self.status, self.headers, init.clone()));
                 Ok::<_, JsValue>(init)
             }
         })?;
         // As bytes, the body is not turned into UTF-16 and back.
         let body = self.body.map(|body| Uint8Array::from(body.as_bytes()));
-        web_sys::Response::new_with_opt_js_u8_array_and_init(body.as_ref(), &init)
+        web_sys::Response::new_with_opt_js_u8_array_and_init(body.as_ref(), init.unchecked_ref())
     }
 }
 
