@@ -13,6 +13,8 @@ const notes = await startNotes();
 const policy = (settings = "") => notes.policy(`${LOOKUP}[archive]\n${settings}`);
 const gateway = await startGateway({ archive: true, policy: policy("segment_rows = 3") });
 const DUE = daysFromNow(92);
+// The push's own row would otherwise arrive during some test, and take a turn in its run.
+await gateway.audit({ key: "admin" });
 
 const bucket = (): Promise<Json> => gateway.miniflare.getR2Bucket("ARCHIVE");
 
@@ -86,6 +88,7 @@ test("one run does a bounded amount, and runs at once lose and repeat nothing", 
 });
 
 test("a run that fails after the copy prunes nothing, and the next one finishes", async () => {
+  while ((await gateway.sql("SELECT 1 FROM audit LIMIT 1")).length > 0) await gateway.cron(DUE);
   const agent = await keyWithRows(gateway, 3);
   await gateway.sql("CREATE TRIGGER outage BEFORE DELETE ON audit BEGIN SELECT RAISE(ABORT, 'outage'); END");
   await gateway.cron(DUE);
