@@ -6,6 +6,8 @@ use crate::amount::Amount;
 use crate::time::Span;
 
 const MIB: u64 = 1 << 20;
+/// The most that a size can be in Wasm.
+const ANY: u64 = u32::MAX as u64;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -16,9 +18,9 @@ pub struct Limits {
     pub loop_calls: u64,
     #[serde(deserialize_with = "days::<1, _>")]
     pub loop_window: Span,
-    #[serde(deserialize_with = "size::<100_000, _>")]
+    #[serde(deserialize_with = "size::<ANY, _>")]
     pub open_proposals: usize,
-    #[serde(deserialize_with = "size::<100_000, _>")]
+    #[serde(deserialize_with = "size::<ANY, _>")]
     pub in_flight: usize,
     #[serde(deserialize_with = "days::<30, _>")]
     pub proposal_ttl: Span,
@@ -31,9 +33,9 @@ pub struct Limits {
     pub body_bytes: usize,
     #[serde(deserialize_with = "size::<{ 16 * MIB }, _>")]
     pub upstream_bytes: usize,
-    #[serde(deserialize_with = "size::<{ 1024 * MIB }, _>")]
+    #[serde(deserialize_with = "size::<ANY, _>")]
     pub result_chars: usize,
-    #[serde(deserialize_with = "size::<{ 1024 * MIB }, _>")]
+    #[serde(deserialize_with = "size::<ANY, _>")]
     pub page_items: usize,
     /// How long a row may wait for the database before `audit.delayed` is raised.
     #[serde(deserialize_with = "days::<1, _>")]
