@@ -30,8 +30,7 @@ serve:
 	@$(TOOLS) exec node scripts/serve.ts --port "$(PORT)" --state "$(STATE)" --vars "$(VARS)"
 
 # Every figure in docs/speed.md. SECTIONS chooses among them, and can add `peers`.
-bench:
-	scripts/build-worker
+bench: build
 	$(TOOLS) node bench/run.ts $(SECTIONS)
 
 # The npm package, as dist/sluice-gateway-VERSION.tgz. Packing runs scripts/ship/prepare, which builds it.

@@ -1,10 +1,18 @@
 // A gateway with 500 tools, 10,000 keys, 1,000,000 audit rows and a full window, against a fresh one.
 
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { ROOT } from "../scripts/runtime.ts";
+import { Visitor } from "../tests/pages/visitor.ts";
 import { Connection, calling, load } from "./load.ts";
 import { policy } from "./policy.ts";
 import { atMost, compare, ms, row, table, timed } from "./report.ts";
-import { Sluice } from "./subjects.ts";
+import { freshDirectory, Sluice } from "./subjects.ts";
 
+const COMMAND = join(ROOT, "target/release/sluice");
 const KEYS = 10_000;
 const ROWS = 1_000_000;
 const ROWS_AT_ONCE = 50_000;
@@ -30,7 +38,8 @@ export async function scale(upstream: string): Promise<void> {
   await few.admin("PUT", "/admin/policy", policy(upstream));
   const pushMs = await timed(() => many.admin("PUT", "/admin/policy", policy(upstream, { tools: 500 })), 1);
   await fill(many);
-  const [fresh, busy] = [few.endpoint((await few.mint()).token), many.endpoint((await many.mint()).token)];
+  const key = await many.mint();
+  const [fresh, busy] = [few.endpoint((await few.mint()).token), many.endpoint(key.token)];
   await load(busy, calling("small"), 32, WINDOW_SECONDS);
   const [small, large] = await compare(
     [
@@ -71,6 +80,25 @@ export async function scale(upstream: string): Promise<void> {
     await time(`\`GET /admin/${path}\``, () => many.admin("GET", `/admin/${path}`));
   }
   connection.close();
+
+  const visitor = await Visitor.signedIn({ url: many.runtime.url, vars: many.vars });
+  for (const page of ["/console", "/console/audit", "/console/keys"]) {
+    await time(`\`${page}\``, async () => assert.equal((await visitor.get(page)).status, 200));
+  }
+
+  const env = { SLUICE_URL: many.runtime.url, SLUICE_ADMIN_TOKEN: many.vars.ADMIN_TOKEN, SLUICE_TOKEN: key.token };
+  const file = join(freshDirectory(), "policy.toml");
+  writeFileSync(file, policy(upstream, { tools: 500 }));
+
+  const rows = JSON.parse(await many.admin("GET", "/admin/keys")).items[0].calls.toLocaleString("en");
+  for (const [title, ...words] of [
+    ["`sluice call`", "call", "small", "id=it_1"],
+    ["`sluice policy check`", "policy", "check", file],
+    [`\`sluice audit verify\`, ${rows} rows`, "audit", "verify", "--key", key.id],
+    [`\`sluice audit export\`, ${rows} rows`, "audit", "export", "--key", key.id, "--format", "csv"],
+  ] as const) {
+    row(title, ms(await timed(() => promisify(execFile)(COMMAND, words, { env, maxBuffer: 2 ** 30 }), 3)), "", "", "");
+  }
   await Promise.all([few.stop(), many.stop()]);
 }
 

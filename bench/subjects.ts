@@ -1,4 +1,4 @@
-// Starting what is measured: the upstream, the floor and Sluice, each in a process of its own.
+// Starting what is measured: the upstream, the floor and Sluice, each on a runtime of its own.
 
 import { fork } from "node:child_process";
 import { once } from "node:events";

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import type { Browser, BrowserContextOptions, Page } from "playwright-core";
-import type { Gateway } from "../support/gateway.ts";
+import type { Gateway as Running } from "../support/gateway.ts";
 
 export const SIGN_IN = "/console/sign-in";
 export const SESSION_COOKIE = "__Host-sluice-session";
@@ -37,6 +37,8 @@ export interface PageReply {
 }
 
 /** Keeps cookies and follows no redirect. */
+type Gateway = Pick<Running, "url" | "vars">;
+
 export class Visitor {
   readonly cookies = new Map<string, string>();
   readonly #gateway: Gateway;

@@ -68,7 +68,8 @@ impl Gate {
         if !self.enlisted.replace(true) {
             let gate = Rc::clone(self);
             self.host.spawn(Box::pin(async move {
-                gate.host.sleep(Span::seconds(1)).await;
+                // Long enough to stay out of the first call's way. The object is billed while it waits.
+                gate.host.sleep(Span(50)).await;
                 gate.enlisted.set(gate.patiently(gate.database.enlist(&gate.id)).await.is_ok());
             }));
         }
