@@ -12,7 +12,7 @@ use crate::platform::{Reply, Request, with_headers};
 /// The object's response, or the edge's own reply.
 pub async fn forward(app: &App, request: &Request) -> Result<web_sys::Response, Reply> {
     let Some(origin) = request.header("origin") else { return route(app, request).await };
-    if !app.db.refresh_policy().await.rulebook.is_some_and(|rulebook| rulebook.policy.allows_origin(&origin)) {
+    if !app.db.refresh_policy().await.rulebook.ok_or_else(no_policy)?.policy.allows_origin(&origin) {
         return Err(reject(403, "This origin is not in the policy's allowed_origins."));
     }
     let cors = [
@@ -54,6 +54,14 @@ async fn route(app: &App, request: &Request) -> Result<web_sys::Response, Reply>
 
 pub fn reject(status: u16, message: &str) -> Reply {
     Reply::json_text(status, Rejection::new(status, error::REFUSED, message).body())
+}
+
+pub fn no_policy() -> Reply {
+    try_later("The policy cannot be read.")
+}
+
+pub fn try_later(message: &str) -> Reply {
+    reject(503, &format!("{message} Nothing was done; try again shortly.")).headers([("retry-after", "5".into())])
 }
 
 /// The object may have stopped at any point in the call.

@@ -51,7 +51,10 @@ async fn route(office: &Office, request: &Request) -> Result<Reply, Error> {
         query.only(&[])?;
     }
     Ok(match (method.as_str(), path.as_slice()) {
-        ("GET", ["policy"]) => Reply::json(200, &office.policy(None).await?),
+        ("GET", ["policy"]) => {
+            query.only(&[])?;
+            Reply::json(200, &office.policy(None).await?)
+        }
         ("PUT", ["policy"]) => {
             Reply::json(200, &office.push_policy(&text(request, MAX_POLICY_BYTES).await?, &query).await?)
         }

@@ -11,7 +11,7 @@ use worker::web_sys;
 
 use super::{Unverified, verify};
 use crate::app::App;
-use crate::edge::reject;
+use crate::edge::{no_policy, reject, try_later};
 use crate::platform::{Reply, Request};
 
 /// Clients look under the endpoint's own path, and then at the root.
@@ -77,12 +77,4 @@ pub fn with_grant(request: &Request, grant: &Grant) -> Result<web_sys::Request, 
 /// The grant that [`with_grant`] put on `request`.
 pub fn grant_of(request: &Request) -> Option<Grant> {
     serde_json::from_slice(&URL_SAFE_NO_PAD.decode(request.header("authorization")?).ok()?).ok()
-}
-
-fn no_policy() -> Reply {
-    try_later("The policy cannot be read.")
-}
-
-fn try_later(message: &str) -> Reply {
-    reject(503, &format!("{message} Nothing was done; try again shortly.")).headers([("retry-after", "5".into())])
 }

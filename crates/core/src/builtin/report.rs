@@ -20,8 +20,7 @@ pub struct Preview {
 }
 
 impl Preview {
-    /// Screens `preview` and, if it is over `limit` characters, abridges it. The approval page
-    /// always shows it whole.
+    /// Screens `preview` and, if it is over `limit` characters, abridges it.
     pub fn new(screen: &mut Screen<'_>, tool: &Tool, preview: &Value, limit: usize) -> Self {
         let mut screened = screen.preview(&tool.rules, preview);
         let mut value = serde_json::from_str(screened.json()).unwrap_or_default();
