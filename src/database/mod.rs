@@ -59,8 +59,7 @@ impl Db {
     }
 
     fn d1(&self) -> Result<D1Database, String> {
-        let binding = Reflect::get(self.platform.env(), &BINDING.into()).ok().filter(JsValue::is_object);
-        binding.map(wasm_bindgen::JsCast::unchecked_into).ok_or_else(|| format!("the Worker has no binding {BINDING}"))
+        self.platform.binding(BINDING)
     }
 }
 

@@ -75,13 +75,13 @@ impl Platform {
         name: &str,
         request: &web_sys::Request,
     ) -> Result<web_sys::Response, String> {
-        let sent = self.binding(namespace)?.get_by_name(name).and_then(|object| object.forward(request));
+        let sent = self.binding::<Binding>(namespace)?.get_by_name(name).and_then(|object| object.forward(request));
         let response = JsFuture::from(sent.map_err(|error| describe(&error))?).await;
         response.map(JsCast::unchecked_into).map_err(|error| describe(&error))
     }
 
     pub fn has_service(&self, name: &str) -> bool {
-        self.binding(name)
+        self.binding::<Binding>(name)
             .is_ok_and(|binding| Reflect::get(&binding, &"fetch".into()).is_ok_and(|fetch| fetch.is_function()))
     }
 
@@ -89,7 +89,7 @@ impl Platform {
         with_constant(name, |name| Reflect::get(&self.env, name).ok())
     }
 
-    fn binding(&self, name: &str) -> Result<Binding, String> {
+    pub fn binding<T: JsCast>(&self, name: &str) -> Result<T, String> {
         let binding = self.setting(name).filter(JsValue::is_object);
         binding.map(JsCast::unchecked_into).ok_or_else(|| format!("the Worker has no binding {name}"))
     }
@@ -98,7 +98,7 @@ impl Platform {
     /// The order of its fields is part of the documented queries.
     fn measure(&self, line: &LogLine) -> Option<()> {
         let lost = line.method == "/mcp" && line.status >= 500;
-        let metrics = (line.action.is_some() || lost).then(|| self.binding(METRICS_BINDING).ok())??;
+        let metrics = (line.action.is_some() || lost).then(|| self.binding::<Binding>(METRICS_BINDING).ok())??;
         let action = line.action.unwrap_or_default();
         let [tool, code, tenant] =
             [&line.tool, &line.code, &line.tenant].map(|field| field.as_deref().unwrap_or_default());

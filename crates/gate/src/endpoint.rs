@@ -67,8 +67,8 @@ impl Gate {
         let address = headers("cf-connecting-ip");
         let caller = self.account(|account| account.authenticate(&credential, address.as_deref(), self.host.now()));
         let (caller, request) = match (caller, incoming) {
-            (Err(refusal), incoming) => return self.log("", started, turn_away(&refusal, incoming.ok())),
-            (_, Err(rejection)) => return self.log("", started, Response::from(rejection)),
+            (Err(refusal), incoming) => return self.log("/mcp", started, turn_away(&refusal, incoming.ok())),
+            (_, Err(rejection)) => return self.log("/mcp", started, Response::from(rejection)),
             (Ok(caller), Ok(Incoming::Request(request))) => (caller, request),
             (_, Ok(notice)) => return self.log("notification", started, self.take_notice(notice, &headers)),
         };
@@ -177,7 +177,7 @@ impl Gate {
             message: "request",
             request_id: request_id(&*self.host),
             key_id: Some(self.id.clone()),
-            method: if method.is_empty() { "/mcp" } else { method },
+            method,
             status: if let Response::Json { status, .. } = &response { *status } else { 202 },
             duration_ms: (self.host.now() - started).0,
             ..LogLine::default()
